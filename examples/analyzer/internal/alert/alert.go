@@ -3,6 +3,8 @@ package alert
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -51,7 +53,7 @@ type Alert struct {
 // Key identifies an alert across its episodes. Severity is part of it, so that
 // a warning never masks a critical.
 func (a *Alert) Key() string {
-	return cooldown.Key(string(a.Source), a.Fingerprint, string(a.Severity))
+	return key(string(a.Source), a.Fingerprint, string(a.Severity))
 }
 
 // Episode identifies one firing of a dated alert.
@@ -62,9 +64,18 @@ func (a *Alert) Episode() string {
 // Group identifies the alerts that make one incident.
 func (a *Alert) Group() string {
 	if a.Source == Checkmk {
-		return cooldown.Key(string(a.Severity), string(Checkmk), a.Labels["host"], a.Labels["service"])
+		return key(string(a.Severity), string(Checkmk), a.Labels["host"], a.Labels["service"])
 	}
-	return cooldown.Key(string(a.Severity), "rule", a.Name, a.Labels["namespace"], a.Labels["cluster"])
+	return key(string(a.Severity), "rule", a.Name, a.Labels["namespace"], a.Labels["cluster"])
+}
+
+// key joins parts into a key that is short enough for any index.
+func key(parts ...string) string {
+	joined := cooldown.Key(parts...)
+	if len(joined) <= 256 {
+		return joined
+	}
+	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(joined)))
 }
 
 // Scope says where the alert's group is, as in "prod/shop". It may be empty.
