@@ -31,10 +31,12 @@ const readyEntries = `FROM digest_entries d CROSS JOIN incidents i
 	WHERE i.id = d.incident_id AND (d.digest <> 'resolved' OR i.told > 0)`
 
 func dueDigests(q querier, by time.Time) ([]incident.Digest, error) {
-	return all(q, only[incident.Digest], `SELECT DISTINCT d.digest `+readyEntries+` AND d.due_at <= ?`, by.UnixMilli())
+	return all(q, only[incident.Digest], `SELECT d.digest `+readyEntries+` AND d.due_at <= ?
+		GROUP BY d.digest ORDER BY d.digest = 'resolved'`, by.UnixMilli())
 }
 
-// DueDigests returns the digests that must go out by a given time.
+// DueDigests returns the digests that must go out by a given time, the
+// resolves last.
 func (s *Store) DueDigests(ctx context.Context, by time.Time) ([]incident.Digest, error) {
 	return dueDigests(s.read(ctx), by)
 }

@@ -44,8 +44,12 @@ func (tx *Tx) pruneIncidents(before time.Time) (more bool, err error) {
 	for n, episodes := 0, 0; n < len(old) && episodes < pruneRows; n++ {
 		ids, episodes = append(ids, old[n].ID), episodes+old[n].Members
 	}
-	return len(ids) > 0, tx.deleteRows(ids, `episodes WHERE incident_id`, `analyses WHERE incident_id`,
+	err = tx.deleteRows(ids, `episodes WHERE incident_id`, `analyses WHERE incident_id`,
 		`decisions WHERE incident_id`, `mentions WHERE incident_id`, `incidents WHERE id`)
+	if err != nil || len(ids) == 0 {
+		return false, err
+	}
+	return true, tx.pruneSearch()
 }
 
 // pruneNotifications keeps the newest one, whose ID SQLite would use again.

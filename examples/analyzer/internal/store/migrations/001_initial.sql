@@ -24,12 +24,14 @@ CREATE TABLE incidents (
 );
 CREATE INDEX incidents_by_group ON incidents (group_key, opened_at, id);
 CREATE INDEX incidents_by_age ON incidents (opened_at);
+CREATE INDEX incidents_firing ON incidents (id) WHERE resolved < members;
 
 CREATE TABLE bookkeeping (
     last_incident BIGINT NOT NULL, -- IDs are in links that people keep, so none is used twice
+    last_indexed  BIGINT NOT NULL, -- the last episode that search_blocks covers
     pinged_at     BIGINT NOT NULL
 );
-INSERT INTO bookkeeping VALUES (0, 0);
+INSERT INTO bookkeeping VALUES (0, 0, 0);
 
 -- An episode is one firing of one alert. Each index here grows at its end:
 -- one in random order would halve the rate of intake on a large database.
@@ -146,4 +148,16 @@ CREATE TABLE activity (
     alerts        BIGINT NOT NULL,
     analyses      BIGINT NOT NULL,
     notifications BIGINT NOT NULL
+);
+
+-- What search reads. Episodes are packed into blocks some time after intake.
+CREATE TABLE search_blocks (
+    id             {{id}},
+    first_incident BIGINT NOT NULL,
+    last_incident  BIGINT NOT NULL,
+    grams          BYTEA NOT NULL -- a Bloom filter of the text's short substrings
+);
+CREATE TABLE search_texts (
+    block_id {{id}},
+    body     TEXT NOT NULL
 );
