@@ -31,7 +31,7 @@ type clock struct {
 }
 
 // start sets the clock going. It calls used, on the timer's goroutine, a moment
-// after it has been read.
+// after a call of now.
 func (c *clock) start(used func()) {
 	c.base = time.Now()
 	c.horizon.Store(never)
@@ -42,8 +42,11 @@ func (c *clock) start(used func()) {
 	c.timer.Stop()
 }
 
+// peek reads the clock without starting the timer.
+func (c *clock) peek() instant { return instant(time.Since(c.base)) }
+
 func (c *clock) now() instant {
-	now := instant(time.Since(c.base))
+	now := c.peek()
 	if c.horizon.Load() == never {
 		c.lend(now)
 	}
@@ -52,7 +55,7 @@ func (c *clock) now() instant {
 
 func (c *clock) lend(now instant) {
 	if c.horizon.CompareAndSwap(never, after(now, lease+margin)) {
-		c.timer.Reset(lease - (time.Since(c.base) - time.Duration(now)))
+		c.timer.Reset(lease - time.Duration(c.peek()-now))
 	}
 }
 

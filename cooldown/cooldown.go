@@ -178,11 +178,14 @@ func (m *Manager) Install(c Claim, ttl, groupTTL time.Duration) {
 			p[i] = request{}
 		}
 	}
-	for done := false; !done; {
+	for {
 		p.lock()
-		done = m.store(&p, c.serial)
+		lacking := m.store(&p, c.serial)
 		p.unlock()
-		if !done && !m.reclaim() {
+		if lacking == 0 {
+			return
+		}
+		if !m.reclaim(lacking) {
 			m.overflowed.Add(1)
 			return
 		}

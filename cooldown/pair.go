@@ -84,10 +84,13 @@ func (m *Manager) acquire(p *pair, owned bool) (serial uint64, verdict Verdict) 
 		if verdict == Accepted && owned {
 			serial = m.serial.Add(1)
 		}
-		done := verdict != Accepted || m.store(p, serial)
+		var lacking int64
+		if verdict == Accepted {
+			lacking = m.store(p, serial)
+		}
 		p.unlock()
-		if !done {
-			if serial = 0; m.reclaim() {
+		if lacking > 0 {
+			if serial = 0; m.reclaim(lacking) {
 				continue
 			}
 			m.overflowed.Add(1)
@@ -107,9 +110,9 @@ func (m *Manager) judge(p *pair) Verdict {
 	return Accepted
 }
 
-// store sets both keys, or reports that MaxKeys leaves no room and sets neither.
-// It needs the pair's locks.
-func (m *Manager) store(p *pair, owner uint64) bool {
+// store sets both keys. If MaxKeys leaves no room it sets neither, and returns
+// how many keys it needs room for. It needs the pair's locks.
+func (m *Manager) store(p *pair, owner uint64) (lacking int64) {
 	var fresh int64
 	for i := range p {
 		if p[i].shard != nil && p[i].slot.until() == 0 {
@@ -117,7 +120,7 @@ func (m *Manager) store(p *pair, owner uint64) bool {
 		}
 	}
 	if !m.reserve(fresh) {
-		return false
+		return fresh
 	}
 	now := m.clock.now()
 	// A new slot may rebuild a table, and so move the other key's slot: the
@@ -132,7 +135,7 @@ func (m *Manager) store(p *pair, owner uint64) bool {
 			r.shard.set(m.newSlot(r.key, now), owner, after(now, r.ttl))
 		}
 	}
-	return true
+	return 0
 }
 
 func (m *Manager) issued(c Claim) bool {

@@ -49,10 +49,10 @@ func (m *Manager) purge(sh *shard, now instant) (freed int64) {
 	return freed
 }
 
-// reclaim makes room under MaxKeys, which only live keys may use up, and reports
-// whether it did. The caller holds no lock.
-func (m *Manager) reclaim() bool {
-	now, before := m.clock.now(), m.stored.Load()
+// reclaim looks for room for n keys under MaxKeys, which only live keys may use
+// up, and reports whether to try again. The caller holds no lock.
+func (m *Manager) reclaim(n int64) bool {
+	now := m.clock.now()
 	budget := int64(reclaimBudget)
 	for i := 0; i < len(m.shards) && budget > 0; i++ {
 		sh := &m.shards[i]
@@ -67,15 +67,13 @@ func (m *Manager) reclaim() bool {
 			return true
 		}
 	}
-	// Someone else may have purged, before this call or during it.
-	stored := m.stored.Load()
-	return stored < before || stored+int64(len(pair{})) <= m.maxKeys
+	return m.stored.Load()+n <= m.maxKeys // Someone else may have purged.
 }
 
 // sweepIfDue runs on the clock's timer, shortly after the Manager was used, so
 // that no caller waits for it and an idle Manager does no work.
 func (m *Manager) sweepIfDue() {
-	now, due := m.clock.now(), m.nextSweep.Load()
+	now, due := m.clock.peek(), m.nextSweep.Load()
 	if now >= due && m.nextSweep.CompareAndSwap(due, after(now, sweepEvery)) {
 		m.sweep(now)
 	}
