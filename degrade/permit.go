@@ -1,0 +1,119 @@
+package degrade
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// Permit is leave to make one call, whose result its holder must give to Done or
+// Ignore. Only the first of those counts, and it may come from any goroutine. A
+// permit settled after a transition is stale and changes nothing. A nil *Permit
+// records nothing.
+type Permit struct {
+	ticket  ticket
+	settled atomic.Bool
+}
+
+// ticket is a permit for a holder that is sure to settle it exactly once. The
+// zero ticket is that of an untracked call.
+type ticket struct {
+	s          *entry
+	generation uint64
+	probe      *probe
+}
+
+// Acquire asks to call a subsystem. It fails with [ErrUnavailable] while that is
+// Degraded, Critical, Down or paused, except for a call that serves as a probe,
+// and for a shrinking share of calls while it is Recovering.
+func (t *Tracker) Acquire(subsystem string) (*Permit, error) {
+	// Small enough to inline, which keeps the permit on the caller's stack.
+	return t.acquire(subsystem, new(Permit))
+}
+
+func (t *Tracker) acquire(name string, p *Permit) (_ *Permit, err error) {
+	if p.ticket, err = t.admit(name, 0); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (t *Tracker) admit(name string, patience time.Duration) (k ticket, err error) {
+	s := t.find(name)
+	if s == nil {
+		return k, nil
+	}
+	if word := s.word.Load(); word&admitsAll != 0 {
+		return ticket{s: s, generation: word >> flagBits}, nil
+	}
+	_ = t.update(name, func(s *entry) { k, err = s.admit(patience) }) // An untracked call is admitted.
+	return k, err
+}
+
+// IsProbe reports whether this call decides if the subsystem is recovering.
+func (p *Permit) IsProbe() bool { return p != nil && p.ticket.probe != nil }
+
+// Deadline returns the time at which a probe that is not yet settled has failed.
+func (p *Permit) Deadline() (time.Time, bool) {
+	if !p.IsProbe() {
+		return time.Time{}, false
+	}
+	return p.ticket.probe.deadline, true
+}
+
+// Done records the call's result. nil is a success; see [Default] for the rest.
+// A failure's RetryAfter postpones the next probe.
+func (p *Permit) Done(err error) {
+	if p != nil && !p.settled.Swap(true) && (err != nil || !p.ticket.unblemished()) {
+		p.ticket.done(err, false)
+	}
+}
+
+// Ignore settles the permit with no verdict. If it was a probe, the next call is.
+func (p *Permit) Ignore() {
+	if p != nil && !p.settled.Swap(true) {
+		p.ticket.ignore()
+	}
+}
+
+// unblemished reports whether settling k as a success would change nothing.
+func (k ticket) unblemished() bool {
+	return k.s == nil || k.probe == nil && k.s.word.Load() == k.generation<<flagBits|admitsAll|noStreak
+}
+
+func (k ticket) done(err error, callerLive bool) {
+	if k.s == nil {
+		return
+	}
+	r := result{verdict: Ignored} // which stands if the classifier panics
+	defer func() { k.settle(r) }()
+	r = k.s.tracker.judge(err, callerLive)
+}
+
+func (k ticket) ignore() { k.settle(result{verdict: Ignored}) }
+
+func (k ticket) settle(r result) {
+	s := k.s
+	if s == nil || k.probe == nil && r.verdict == Ignored {
+		return
+	}
+	s.lock()
+	evicted := s.retired && k.probe == nil && k.generation == s.generation
+	if !evicted {
+		s.settle(k, r)
+	}
+	s.unlock()
+	if evicted && r.verdict == Failure {
+		s.tracker.observe(s.name, r)
+	}
+}
+
+func (s *entry) settle(k ticket, r result) {
+	switch {
+	case k.probe == nil && k.generation == s.generation:
+		s.called(r)
+	case k.probe != nil && k.probe == s.probe:
+		s.probed(r)
+	default:
+		s.tracker.stale.Add(1)
+	}
+}
