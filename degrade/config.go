@@ -27,7 +27,7 @@ type Config struct {
 	MaxSubsystems int
 	// Classify says what an error means for health. It has no say in whether a
 	// fallback runs, and is not asked about nil. If it panics, there is no verdict.
-	Classify func(error) Verdict
+	Classify func(error) Outcome
 	// OnChange gets each transition, as a function given to [Tracker.Watch] does.
 	OnChange func(Transition)
 }

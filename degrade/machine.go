@@ -51,9 +51,9 @@ func (s *entry) refusal() error {
 // called applies the result of a call that was no probe.
 func (s *entry) called(r result) {
 	switch {
-	case r.verdict == Success && s.policy.FailureWindow == 0:
+	case r.outcome == Success && s.policy.FailureWindow == 0:
 		s.failures = s.failures[:0]
-	case r.verdict != Failure:
+	case r.outcome != Failure:
 	case s.level == Healthy:
 		if s.countFailure() >= s.policy.FailureThreshold {
 			s.move(Degraded, r.reason, CauseCall)
@@ -82,8 +82,8 @@ func (s *entry) countFailure() int {
 func (s *entry) probed(r result) {
 	scheduled := s.probe.cancel != nil
 	s.dropProbe()
-	s.probes.add(r.verdict)
-	if r.verdict == Ignored {
+	s.probes.add(r.outcome)
+	if r.outcome == Ignored {
 		if scheduled { // Otherwise the probe is still due, for the next call.
 			s.plan()
 		}
@@ -94,7 +94,7 @@ func (s *entry) probed(r result) {
 	case s.level == Healthy: // a heartbeat
 		s.plan()
 		s.called(r)
-	case r.verdict == Failure:
+	case r.outcome == Failure:
 		s.setBack(r, CauseProbe)
 	default:
 		s.advance()

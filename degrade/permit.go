@@ -84,16 +84,16 @@ func (k ticket) done(err error, callerLive bool) {
 	if k.s == nil {
 		return
 	}
-	r := result{verdict: Ignored} // which stands if the classifier panics
+	r := result{outcome: Ignored} // which stands if the classifier panics
 	defer func() { k.settle(r) }()
 	r = k.s.tracker.judge(err, callerLive)
 }
 
-func (k ticket) ignore() { k.settle(result{verdict: Ignored}) }
+func (k ticket) ignore() { k.settle(result{outcome: Ignored}) }
 
 func (k ticket) settle(r result) {
 	s := k.s
-	if s == nil || k.probe == nil && r.verdict == Ignored {
+	if s == nil || k.probe == nil && r.outcome == Ignored {
 		return
 	}
 	s.lock()
@@ -102,7 +102,7 @@ func (k ticket) settle(r result) {
 		s.settle(k, r)
 	}
 	s.unlock()
-	if evicted && r.verdict == Failure {
+	if evicted && r.outcome == Failure {
 		s.tracker.observe(s.name, r)
 	}
 }

@@ -191,7 +191,7 @@ func (s *entry) runProbe(ctx context.Context, p *probe, run func(context.Context
 		s.unlock()
 	}()
 	err := fault.Catch(func() error { return run(ctx) })
-	r = result{verdict: Ignored}
+	r = result{outcome: Ignored}
 	_ = fault.Catch(func() error { // A classifier's panic has no caller to go to.
 		r = s.tracker.judge(err, !errors.Is(ctx.Err(), context.Canceled))
 		return nil

@@ -39,8 +39,8 @@ type ProbeCounts struct {
 	Ignored uint64 `json:"ignored"`
 }
 
-func (c *ProbeCounts) add(verdict Verdict) {
-	switch verdict {
+func (c *ProbeCounts) add(outcome Outcome) {
+	switch outcome {
 	case Success:
 		c.Success++
 	case Failure:

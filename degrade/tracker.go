@@ -33,7 +33,7 @@ import (
 type Tracker struct {
 	subsystems *keyed.Map[*entry]
 	policies   policies
-	classify   func(error) Verdict
+	classify   func(error) Outcome
 	started    time.Time
 	watchers   watchers
 	stale      atomic.Uint64

@@ -2,19 +2,10 @@ package bulkhead
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 
 	"github.com/breakwater/breakwater/internal/keyed"
 )
-
-// GroupConfig describes a [Group].
-type GroupConfig struct {
-	// Config applies to each key.
-	Config
-	// MaxKeys caps the keys that have a bulkhead. The default is 10,000.
-	MaxKeys int
-}
 
 // Group has a bulkhead for each key, such as a host or an account. At MaxKeys it
 // evicts an idle one; if it finds none, new keys share one overflow bulkhead. It
@@ -33,17 +24,14 @@ type GroupStats struct {
 }
 
 // NewGroup returns a group, or an error that names the field that is wrong.
-func NewGroup(config GroupConfig) (*Group, error) {
-	if config.MaxKeys < 0 {
-		return nil, fmt.Errorf("bulkhead: MaxKeys is %d; want 0 or more", config.MaxKeys)
-	}
-	overflow, err := New(config.Config)
+func NewGroup(config Config) (*Group, error) {
+	overflow, err := New(config)
 	if err != nil {
 		return nil, err
 	}
 	g := &Group{overflow: overflow}
 	create := func(key string) *Bulkhead {
-		b := build(config.Config)
+		b := build(config)
 		b.successor = func() *Bulkhead { return g.orOverflow(g.members.Renew(key)) }
 		return b
 	}

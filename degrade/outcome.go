@@ -9,14 +9,14 @@ import (
 	"github.com/breakwater/breakwater/internal/fault"
 )
 
-// Verdict is what a result says about a subsystem's health.
-type Verdict int
+// Outcome is what a result says about a subsystem's health.
+type Outcome int
 
-// The verdicts that [Config.Classify] may give.
+// The outcomes that [Config].Classify may give.
 const (
 	// Default ignores context.Canceled and permanent or rejected errors, and takes
 	// any other error, a deadline included, as a failure.
-	Default Verdict = iota
+	Default Outcome = iota
 	Success
 	Failure
 	Ignored
@@ -28,36 +28,36 @@ const maxReason = 256
 // result is all that the state machine needs of an error. An error's methods are
 // user code, so they are called before any lock is taken.
 type result struct {
-	verdict    Verdict // never Default
+	outcome    Outcome // never Default
 	reason     string
 	retryAfter time.Duration
 }
 
-func failure(reason string) result { return result{verdict: Failure, reason: reason} }
+func failure(reason string) result { return result{outcome: Failure, reason: reason} }
 
 // judge reads err. callerLive says that the caller's context is known not to be
 // cancelled, so that context.Canceled is the dependency's doing.
 func (t *Tracker) judge(err error, callerLive bool) result {
 	if err == nil {
-		return result{verdict: Success}
+		return result{outcome: Success}
 	}
 	if panicked, ok := err.(*fault.PanicError); ok { //nolint:errorlint // Only a panic that this package caught.
 		reason, _, _ := strings.Cut(panicked.Error(), "\n")
 		return failure(clip(reason))
 	}
-	verdict := Default
+	outcome := Default
 	if t.classify != nil {
-		verdict = t.classify(err)
+		outcome = t.classify(err)
 	}
 	switch {
-	case verdict == Success || verdict == Ignored:
-		return result{verdict: verdict}
-	case verdict == Failure:
+	case outcome == Success || outcome == Ignored:
+		return result{outcome: outcome}
+	case outcome == Failure:
 	case fault.Permanent(err) || fault.Rejected(err) || !callerLive && errors.Is(err, context.Canceled):
-		return result{verdict: Ignored}
+		return result{outcome: Ignored}
 	}
 	retryAfter, _ := fault.RetryAfter(err)
-	return result{verdict: Failure, reason: clip(err.Error()), retryAfter: retryAfter}
+	return result{outcome: Failure, reason: clip(err.Error()), retryAfter: retryAfter}
 }
 
 // clip returns reason as valid UTF-8 of bounded length.
