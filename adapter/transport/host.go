@@ -1,0 +1,30 @@
+package transport
+
+import (
+	"net"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// Host returns the key of u's breaker, retry budget and bulkhead: its host in
+// lower case with the port, such as "api.example.com:443".
+func Host(u *url.URL) string {
+	if u == nil {
+		return ""
+	}
+	name, port := strings.TrimSuffix(u.Hostname(), "."), strings.TrimLeft(u.Port(), "0")
+	if !strings.Contains(name, ":") {
+		name = strings.ToLower(name)
+	} else if address, err := netip.ParseAddr(name); err == nil {
+		name = address.String()
+	}
+	switch {
+	case port != "":
+	case strings.EqualFold(u.Scheme, "https"):
+		port = "443"
+	default:
+		port = "80"
+	}
+	return net.JoinHostPort(name, port)
+}
