@@ -10,9 +10,9 @@ import (
 // wellKnown reports whether the analyzer reads the label or annotation.
 func wellKnown(lower string) bool {
 	switch lower {
-	case "alertname", "severity", "priority", "cluster", "namespace", "pod", "container", "image", "reason",
+	case "alertname", "rulename", "severity", "priority", "cluster", "namespace", "pod", "container", "image", "reason",
 		"persistentvolumeclaim", "deployment", "statefulset", "daemonset", "job_name",
-		"node", "host", "instance", "service", "job", "mountpoint", "device",
+		"node", "kubernetes_node", "host", "instance", "service", "job", "mountpoint", "device",
 		"summary", "description", "message", "runbook", "runbook_url":
 		return true
 	}
