@@ -65,8 +65,7 @@ func New(cfg Config) (*Breaker, error) {
 func newBreaker(cfg *Config, changes *serial.Queue[change]) *Breaker {
 	b := &Breaker{base: time.Now(), changes: changes}
 	b.cfg.Store(cfg)
-	b.period.Store(&period{breaker: b, first: true})
-	b.period.Load().quiet.Store(shut)
+	b.begin(&period{first: true})
 	return b
 }
 

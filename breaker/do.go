@@ -21,12 +21,18 @@ func Do[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, err
 	if err = ctx.Err(); err != nil {
 		return value, err
 	}
-	var p Permit
-	if _, err = b.admit(&p); err != nil {
-		return value, err
-	}
-	if p.period == nil {
+	if b == nil {
 		return fn(ctx)
+	}
+	p := Permit{period: b.period.Load()}
+	if p.period.shortcut.Load() != admitAll { // Spares a healthy call the call of admit.
+		p.period = nil
+		if _, err = b.admit(&p); err != nil {
+			return value, err
+		}
+		if p.period == nil {
+			return fn(ctx)
+		}
 	}
 
 	returned := false
@@ -44,7 +50,7 @@ func Do[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, err
 
 	if ended := ctx.Err(); err != nil || ended != nil {
 		p.judgeIn(ended, err)
-	} else if p.timed || !p.period.succeedQuietly() {
+	} else if !p.period.spotless() {
 		p.succeed()
 	}
 	return value, err

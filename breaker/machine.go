@@ -193,9 +193,7 @@ func (b *Breaker) enter(next *period, why error) {
 	if next.state == last.state {
 		next.since = last.since
 	}
-	next.breaker = b
-	next.quiet.Store(shut)
-	b.period.Store(next)
+	b.begin(next)
 
 	if next.state == last.state {
 		return

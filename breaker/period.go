@@ -9,9 +9,11 @@ import (
 // A period is a generation: the time from one transition to the next. A permit
 // points to the period that issued it, and is stale once that one is over.
 //
-// The state machine runs under the breaker's lock. A period holds the two
-// shortcuts by which most calls avoid that lock. Whoever lets go of the lock
-// opens them as far as is safe.
+// The state machine runs under the breaker's lock. A period holds the shortcuts
+// by which most calls avoid that lock, and they keep one invariant: an outcome
+// that takes a shortcut cannot cause a transition. Whoever takes the lock shuts
+// streak and successes and collects what is in them. Whoever lets go of it opens
+// the one that suits the policies, if that is safe.
 type period struct {
 	breaker *Breaker
 	state   State
@@ -21,17 +23,17 @@ type period struct {
 	until   time.Duration // of an open period that is not forced
 	refusal *refusal      // of an open period
 
-	// shortcut is the answer that Acquire may give without lock or clock.
-	shortcut atomic.Int32
+	shortcut  atomic.Int64 // the answer that Acquire may give without the lock
+	threshold atomic.Int64 // the streak that needs the lock
+	enough    atomic.Int64 // the successes beyond which one more changes nothing
 
-	// quiet counts the successes that the state machine has yet to collect. It
-	// is negative (shut) unless no run of successes can cause a transition, so
-	// a success that gets itself counted here has nothing more to do. Beyond
-	// enough, one more would not even change what is collected, and a healthy
-	// breaker's calls write to no shared memory at all.
-	enough atomic.Int64
-	_      [64]byte // Keeps writes to quiet off the cache line that Acquire reads.
-	quiet  atomic.Int64
+	_ [64]byte // Keeps the writes below off the cache lines that Acquire reads.
+
+	// streak serves a breaker that has only a Threshold. Its low half is the
+	// failures in a row, and its high half the failures yet to be collected.
+	streak atomic.Int64
+	// successes serves the others. It counts those yet to be collected.
+	successes atomic.Int64
 }
 
 const (
@@ -42,14 +44,44 @@ const (
 )
 
 const (
-	shut  = math.MinInt64 // Adding to it leaves it negative.
-	every = math.MaxInt64 // as enough: each success must be counted
+	streakShut    = -1
+	successesShut = math.MinInt64 // Adding to it leaves it negative.
+	every         = math.MaxInt64 // as enough: each success must be counted
 )
+
+func (b *Breaker) begin(p *period) {
+	p.breaker = b
+	p.streak.Store(streakShut)
+	p.successes.Store(successesShut)
+	b.period.Store(p)
+}
+
+// spotless reports whether a success would change nothing at all.
+func (p *period) spotless() bool { return int32(p.streak.Load()) == 0 }
 
 // succeedQuietly records a success, unless that needs the lock.
 func (p *period) succeedQuietly() bool {
+	for word := p.streak.Load(); word != streakShut; word = p.streak.Load() {
+		if p.streak.CompareAndSwap(word, word>>32<<32) {
+			return true
+		}
+	}
 	enough := p.enough.Load()
-	return enough != every && p.quiet.Load() >= enough || p.quiet.Add(1) > 0
+	return enough != every && p.successes.Load() >= enough || p.successes.Add(1) > 0
+}
+
+// failQuietly records a failure, unless that needs the lock.
+func (p *period) failQuietly() bool {
+	for {
+		word := p.streak.Load()
+		next := word + 1<<32 + 1
+		if word == streakShut || next < 0 || int64(uint32(next)) >= p.threshold.Load() {
+			return false
+		}
+		if p.streak.CompareAndSwap(word, next) {
+			return true
+		}
+	}
 }
 
 // prompt reports whether a call that began at start is within SlowCall.
@@ -58,107 +90,63 @@ func (p *period) prompt(start time.Duration) bool {
 	return limit == 0 || p.breaker.now()-start <= limit
 }
 
-// collect shuts quiet and accounts for the successes in it.
+// collect shuts streak and successes, and accounts for what they held.
 func (b *Breaker) collect(current *period) {
-	if calls := current.quiet.Swap(shut); calls > 0 {
+	if current.streak.Load() != streakShut {
+		word := current.streak.Swap(streakShut)
+		b.streak = int(int32(word))
+		b.totals.failures += uint64(word >> 32)
+		b.troubled = b.troubled || word>>32 > 0
+	} else if calls := current.successes.Swap(successesShut); calls > 0 {
 		b.succeeded(calls)
-		if b.cfg.Load().rated() && !current.forced {
-			b.window.add(tally{calls: calls}, b.cfg.Load())
+		if cfg := b.cfg.Load(); cfg.rated() && !current.forced {
+			b.window.add(tally{calls: calls}, cfg)
 		}
 	}
 }
 
-// How long before a boundary in time the shortcuts close and the clock takes
-// over. A timer set for the boundary itself would often be late.
-const (
-	openLead   = time.Second
-	bucketLead = 10 * time.Millisecond
-)
-
 // openShortcuts opens the current period's shortcuts as far as is safe.
 func (b *Breaker) openShortcuts() {
-	current, shortcut := b.period.Load(), int32(noShortcut)
+	current, cfg, shortcut := b.period.Load(), b.cfg.Load(), int64(noShortcut)
 	switch {
 	case current.state == Closed:
-		if shortcut = admitAll; b.cfg.Load().SlowCall > 0 {
+		if shortcut = admitAll; cfg.SlowCall > 0 {
 			shortcut = admitTimed
 		}
-		if enough, ok := b.quietLimit(current); ok {
-			if current.enough.Load() != enough {
-				current.enough.Store(enough)
-			}
-			current.quiet.Store(0)
+		if !cfg.rated() && !b.counting && b.streak < math.MaxInt32 {
+			update(&current.threshold, int64(min(cfg.Threshold, math.MaxInt32)))
+			current.streak.Store(int64(b.streak))
+		} else if enough, ok := b.enoughSuccesses(current, cfg); ok {
+			update(&current.enough, enough)
+			current.successes.Store(0)
 		}
-	case current.state == Open && !b.cfg.Load().Shadow:
+	case current.state == Open && !cfg.Shadow:
 		if current.forced || b.wakeAt(current.until-openLead) {
 			shortcut = refuseAll
 		}
 	}
-	if current.shortcut.Load() != shortcut {
-		current.shortcut.Store(shortcut)
-	}
+	update(&current.shortcut, shortcut)
 }
 
-// quietLimit reports whether successes may go without the lock, and how many of
-// them are enough.
-func (b *Breaker) quietLimit(current *period) (enough int64, ok bool) {
+// enoughSuccesses reports whether successes may go without the lock, and how
+// many of them are worth counting.
+func (b *Breaker) enoughSuccesses(current *period, cfg *Config) (enough int64, ok bool) {
 	switch {
-	case !b.cfg.Load().rated() || current.forced:
-		enough = 1 // It ends the streak.
-	case b.window.sum.calls < int64(b.cfg.Load().MinCalls) || b.excess() != nil:
+	case !cfg.rated() || current.forced:
+		return every, true
+	case b.window.sum.calls < int64(cfg.MinCalls) || b.excess() != nil:
 		return 0, false // The next success may be the call that opens it.
-	case b.cfg.Load().Window == 0:
-		enough = int64(b.cfg.Load().WindowCalls) // They fill the window.
-	default:
-		return every, b.wakeAt(b.window.edge(b.cfg.Load()) - bucketLead)
-	}
-	if b.counting {
+	case cfg.Window > 0:
+		return every, b.wakeAt(b.window.edge(cfg) - bucketLead)
+	case b.counting:
 		return every, true
 	}
-	return enough, true
+	return int64(cfg.WindowCalls), true // They fill the window.
 }
 
-// An alarm closes a shortcut that holds only until a certain time. It rings
-// once, so an idle breaker has no timer running.
-type alarm struct {
-	timer *time.Timer
-	at    time.Duration
-	set   bool
-}
-
-// wakeAt sets the alarm, and reports false if it is too late for that.
-func (b *Breaker) wakeAt(at time.Duration) bool {
-	if b.alarm.set && b.alarm.at == at {
-		return true
-	}
-	wait := at - b.now()
-	if wait <= 0 {
-		return false
-	}
-	if b.alarm.timer == nil {
-		b.alarm.timer = time.AfterFunc(wait, b.ring)
-	} else {
-		b.alarm.timer.Reset(wait)
-	}
-	b.alarm.at, b.alarm.set = at, true
-	return true
-}
-
-// ring closes the shortcuts. It makes no transition, so it runs no user code.
-func (b *Breaker) ring() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.alarm.set = false
-	if current := b.period.Load(); current.state == Closed {
-		b.collect(current)
-	} else {
-		current.shortcut.Store(noShortcut)
-	}
-}
-
-func (a *alarm) stop() {
-	if a.set {
-		a.timer.Stop()
-		a.set = false
+// update writes only on a change, so that readers keep their cached copy.
+func update(word *atomic.Int64, value int64) {
+	if word.Load() != value {
+		word.Store(value)
 	}
 }

@@ -52,7 +52,7 @@ func (p *Permit) Done(err error) {
 	case !p.claim():
 	case err != nil:
 		p.judge(err, fault.Blameless)
-	case p.timed || !p.period.succeedQuietly():
+	case !p.period.spotless():
 		p.succeed()
 	}
 }
@@ -68,18 +68,23 @@ func (p *Permit) Ignore() {
 func (p *Permit) claim() bool { return p != nil && p.period != nil && !p.settled.Swap(true) }
 
 func (p *Permit) succeed() {
-	if p.timed && p.period.prompt(p.start) && p.period.succeedQuietly() {
-		return
+	if p.slow() || !p.period.succeedQuietly() {
+		p.settle(Success, nil, 0)
 	}
-	p.settle(Success, nil, 0)
 }
+
+func (p *Permit) slow() bool { return p.timed && !p.period.prompt(p.start) }
 
 // judge settles a call that returned an error. The classifier and the error's
 // own methods are user code: they run before the lock is taken, and if they
 // panic, the call is ignored.
 func (p *Permit) judge(err error, blameless func(error) bool) {
-	outcome, asked := Ignored, time.Duration(0)
-	defer func() { p.settle(outcome, err, asked) }()
+	outcome, asked, recorded := Ignored, time.Duration(0), false
+	defer func() {
+		if !recorded {
+			p.settle(outcome, err, asked)
+		}
+	}()
 
 	verdict := Default
 	if classify := p.period.breaker.cfg.Load().Classify; classify != nil {
@@ -89,8 +94,10 @@ func (p *Permit) judge(err error, blameless func(error) bool) {
 	case verdict == Success:
 		outcome = Success
 	case verdict == Failure, verdict != Ignored && !blameless(err):
-		asked, _ = fault.RetryAfter(err)
-		outcome = Failure
+		if recorded = p.period.failQuietly(); !recorded {
+			asked, _ = fault.RetryAfter(err)
+			outcome = Failure
+		}
 	}
 }
 
@@ -105,6 +112,5 @@ func (p *Permit) settle(outcome Outcome, err error, asked time.Duration) {
 	if current := b.period.Load(); b != issuer && issued == issuer.period.Load() && current.first {
 		issued = current // An eviction is no transition: the call counts for the successor.
 	}
-	slow := p.timed && !p.period.prompt(p.start)
-	b.record(issued, p.deadline, result{outcome, slow, err, asked})
+	b.record(issued, p.deadline, result{outcome, p.slow(), err, asked})
 }
