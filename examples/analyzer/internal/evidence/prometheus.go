@@ -106,8 +106,11 @@ func (p *prometheus) query(run func(v1.API) (model.Value, v1.Warnings, error)) (
 func blame(err error) error {
 	answer, ok := errors.AsType[*v1.Error](err)
 	switch {
-	case !ok && strings.HasPrefix(err.Error(), `unexpected value type "string"`):
+	case !ok && strings.Contains(err.Error(), `unexpected value type "string"`):
 		return retry.Permanent(errors.New("the query gives a string, not numbers"))
+	case ok && answer.Type == v1.ErrBadResponse && !strings.HasPrefix(answer.Msg, "bad response code"):
+		// The decoder's error quotes a slice of the body, which may be half of a credential.
+		return errors.New("the answer is not that of Prometheus's API")
 	case !ok:
 		return plainly(err)
 	case answer.Type == v1.ErrBadData, answer.Type == v1.ErrExec:

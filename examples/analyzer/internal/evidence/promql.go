@@ -18,8 +18,9 @@ var (
 	union      = regexp.MustCompile(`(?i)(?:^|[^\w:])(or)(?:[^\w:]|$)`)
 	condition  = regexp.MustCompile(`(?i)(?:^|[^\w:])(and|unless)(?:[^\w:]|$)`)
 	comparison = regexp.MustCompile(`(==|!=|<=|>=|<|>)`)
-	modifier   = regexp.MustCompile(`(?i)^\s*(bool|on|ignoring)\b`)
+	boolean    = regexp.MustCompile(`(?i)^\s*bool\b`)
 	enclosed   = regexp.MustCompile(`^\(_*\)$`)
+	joined     = regexp.MustCompile(`(?i)^(\(_*\))\s*\*\s*on\s*\(`)
 	forecast   = regexp.MustCompile(`^predict_linear\s*\((?s:(.+))\[[^\[\]]+\]\s*,[^,]+\)$`)
 	constant   = regexp.MustCompile(`^[-+*/^()\s]*[\d.][-+*/^()\s\d.eE]*$`)
 )
@@ -62,7 +63,7 @@ func unfilter(expr string) measure {
 		return unfilter(left)
 	}
 	if left, op, right, ok := split(comparison); ok {
-		if strings.EqualFold(strings.TrimSpace(modifier.FindString(right)), "bool") {
+		if boolean.MatchString(right) {
 			return measure{expr: expr}
 		}
 		above, below := op[0] == '>', op[0] == '<'
@@ -70,6 +71,12 @@ func unfilter(expr string) measure {
 			return measure{unfilter(right).expr, below, above}
 		}
 		return measure{unfilter(left).expr, above, below}
+	}
+	if at := joined.FindStringSubmatchIndex(outer); at != nil {
+		// The filter is inside, and the product only adds labels from an info metric.
+		inner := unfilter(expr[:at[3]])
+		inner.expr = "(" + inner.expr + ")" + expr[at[3]:]
+		return inner
 	}
 	if match := forecast.FindStringSubmatch(expr); match != nil && strings.Count(outer, "(") == 1 {
 		return unfilter(match[1])

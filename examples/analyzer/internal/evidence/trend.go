@@ -18,8 +18,9 @@ import (
 
 const (
 	maxSeries = 5 // whose history is kept
-	// A series that is too young to show a trend over trendWindow is read again
+	// A series with no more than youngSteps points in trendWindow is read again
 	// over shortWindow, in finer steps.
+	youngSteps  = 5
 	trendWindow = time.Hour
 	shortWindow = 5 * time.Minute
 )
@@ -37,6 +38,8 @@ func (p *prometheus) gather(ctx context.Context, alerts []alert.Alert, found *in
 		})
 	}
 	switch {
+	case err != nil && found.Query != nil:
+		return []string{"Prometheus did not give the rule's trend: " + err.Error()}
 	case err != nil:
 		return []string{"Prometheus did not give the rule's values and trend: " + err.Error()}
 	case len(found.Query.Series) == 0:
@@ -82,35 +85,36 @@ func (p *prometheus) trend(ctx context.Context, rule string, members []alert.Ale
 			return nil, err
 		}
 	}
-	query := &incident.Query{
-		Rule: p.text.line(rule, maxLog), Measured: p.text.line(watched.expr, maxLog),
-		Above: watched.above, Below: watched.below,
-	}
-	if len(sets) == 0 {
-		return query, nil
-	}
-
-	var streams model.Matrix
+	query := &incident.Query{Rule: p.text.line(rule, maxLog)}
 	end := time.Now().Truncate(time.Millisecond)
-	for _, window := range []time.Duration{trendWindow, shortWindow} {
-		read, err := p.history(ctx, narrow(watched.expr, sets), end, window)
-		if err != nil {
-			return nil, err
-		}
-		if read = watched.worst(read, members); len(read) > 0 {
-			streams = read
-		}
-		if len(streams) == 0 || end.Sub(streams[0].Values[0].Timestamp.Time()) >= shortWindow {
-			break
-		}
+	streams, err := p.recent(ctx, watched, sets, members, end)
+	if len(streams) == 0 {
+		// Without its filter the rule may be too heavy. Its current values are still worth having.
+		streams, watched, end = firing, measure{expr: rule}, time.Time{}
 	}
+	query.Measured, query.Above, query.Below = p.text.line(watched.expr, maxLog), watched.above, watched.below
 	for _, stream := range streams {
 		series := p.series(stream, end)
 		series.Subject = p.text.name(owner(stream.Metric, members).Subject())
 		query.Series = append(query.Series, series)
 	}
 	query.Cleared = complete && len(firing) == 0 && len(streams) > 0
-	return query, nil
+	return query, err
+}
+
+// recent returns the history of the series that agree with the label sets.
+func (p *prometheus) recent(ctx context.Context, watched measure, sets []model.Metric, members []alert.Alert, end time.Time) (model.Matrix, error) {
+	if len(sets) == 0 {
+		return nil, nil
+	}
+	expr := narrow(watched.expr, sets)
+	streams, err := p.history(ctx, expr, end, trendWindow)
+	if len(streams) > 0 && !slices.ContainsFunc(streams, func(s *model.SampleStream) bool { return len(s.Values) > youngSteps }) {
+		if finer, err := p.history(ctx, expr, end, shortWindow); err == nil && len(finer) > 0 {
+			streams = finer
+		}
+	}
+	return watched.worst(streams, members), err
 }
 
 // guessSeries returns label sets for members whose series the rule did not

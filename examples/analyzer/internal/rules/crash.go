@@ -41,9 +41,9 @@ func (v view) failing(pod incident.Pod, c incident.Container) *ailment {
 		stopped := slices.Contains([]int{0, 137, 143}, exit.Code) || v.warning(pod, "Killing", "Container "+c.Name+" failed") != ""
 		switch {
 		case exit.Reason == "OOMKilled" && c.MemoryLimit != "":
-			return report(outOfMemory, "; its limit is "+c.MemoryLimit, advice(outOfMemory)+". Its last words are in")
+			return report(outOfMemory, "; its limit is "+c.MemoryLimit, advice(outOfMemory)+". To see what it was doing")
 		case exit.Reason == "OOMKilled":
-			return report(outOfMemory, "; it has no memory limit of its own", "Check the node's memory, and give the container a request and a limit. Its last words are in")
+			return report(outOfMemory, "; it has no memory limit of its own", "Check the node's memory, and give the container a request and a limit. To see what it was doing")
 		case probe != "" && stopped:
 			return report(failsLiveness, says("", probe), "Find why it does not answer. If it is only slow, give the probe more time")
 		case telling:

@@ -12,7 +12,7 @@ import (
 var (
 	aboutDisk  = regexp.MustCompile(`(?i)disk|file ?system|persistent ?volume|volume_stats|pvc|inode`)
 	aboutSpace = regexp.MustCompile(`(?i)full|fill|space|usage|used|avail|free|capacity|out ?of`)
-	notSpace   = regexp.MustCompile(`(?i:latency|read|writ|error|pressure|throughput|iops|saturat|busy|_io_|\bi/?o\b)|IO`)
+	notSpace   = regexp.MustCompile(`(?i:latency|read(?:[^oy]|$)|writ|error|pressure|throughput|iops|saturat|busy|_io_|\bi/?o\b)|IO`)
 	aboutFiles = regexp.MustCompile(`(?i)inode|filesystem_?files|OutOfFiles`)
 
 	matchers  = regexp.MustCompile(`\{[^{}]*\}`)

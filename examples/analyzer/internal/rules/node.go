@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/breakwater/breakwater/examples/analyzer/internal/incident"
@@ -15,14 +16,18 @@ func (v view) spread() (nodes []incident.Share, total int, noun string) {
 	if placement := v.Evidence.Placement; placement != nil {
 		return placement.Nodes, placement.Pods, "pod"
 	}
-	if nodes = incident.Tally(v.Alerts, incident.NodeOf); len(nodes) > 0 {
-		if _, pod := incident.PodOf(v.lead); pod == "" {
-			return nodes, len(v.Alerts), "alert"
-		}
-		return nodes, len(v.Alerts), "pod"
-	}
 	pods := v.Evidence.Pods
-	return incident.Tally(pods, func(pod incident.Pod) string { return pod.Node }), len(pods), "inspected pod"
+	inspected := incident.Tally(pods, func(pod incident.Pod) string { return pod.Node })
+	labelled := incident.Tally(v.Alerts, incident.NodeOf)
+	switch _, pod := incident.PodOf(v.lead); {
+	case len(pods) >= len(v.Alerts):
+		return inspected, len(pods), "pod"
+	case len(labelled) == 0:
+		return inspected, len(pods), "inspected pod"
+	case pod == "":
+		return labelled, len(v.Alerts), "alert"
+	}
+	return labelled, len(v.Alerts), "pod"
 }
 
 // deadNode blames the nodes that are down if they hold most of the members.
@@ -93,14 +98,12 @@ func (v view) sharedNode() *finding {
 	if noun != "pod" || total < minCrowd || len(shares) != 1 || shares[0].Count != total {
 		return nil
 	}
-	name, state := shares[0].Value, "Its state was not read."
-	for _, node := range v.Evidence.Nodes {
-		if node.Name == name {
-			state = "It does not report a fault."
-		}
+	name := shares[0].Value
+	if slices.ContainsFunc(v.Evidence.Nodes, func(node incident.Node) bool { return node.Name == name }) {
+		return nil // It was read, and reports no fault.
 	}
 	return &finding{
-		cause: fmt.Sprintf("All %d pods are on node %s, which makes that node the first suspect. %s", total, brief(name), state),
+		cause: fmt.Sprintf("All %d pods are reported on node %s, which makes that node the first suspect. Its state was not read.", total, brief(name)),
 		next:  "Check the node's conditions and events: " + describeNode(name),
 	}
 }

@@ -15,6 +15,7 @@ const (
 	outOfMemory   = "ran out of memory (OOMKilled)"
 	cannotPull    = "cannot pull its image"
 	misconfigured = "cannot start, because its configuration is missing or wrong"
+	cannotRun     = "cannot start its container"
 	unschedulable = "cannot be scheduled"
 	evicted       = "was evicted"
 	cannotMount   = "cannot mount a volume"
@@ -106,7 +107,7 @@ func (v view) stuck(pod incident.Pod) *ailment {
 	switch kind := kindOf(cmp.Or(pod.Reason, c.Waiting)); {
 	case kind == evicted, kind == unschedulable:
 		return because(kind, pod.Message, advice(kind))
-	case kind == misconfigured:
+	case kind == misconfigured, kind == cannotRun:
 		return because(kind, c.Message, advice(kind))
 	case kind == cannotPull:
 		message := cmp.Or(v.warning(pod, "Failed", "Failed to pull"), c.Message)
@@ -127,8 +128,10 @@ func kindOf(reason string) string {
 		return outOfMemory
 	case "imagepullbackoff", "imagepull", "errimagepull", "invalidimagename", "errimageneverpull":
 		return cannotPull
-	case "createcontainerconfigerror", "createcontainererror", "runcontainererror":
+	case "createcontainerconfigerror":
 		return misconfigured
+	case "createcontainererror", "runcontainererror":
+		return cannotRun
 	case "unschedulable":
 		return unschedulable
 	case "evicted":
@@ -147,6 +150,8 @@ func advice(kind string) string {
 		return "Check the image's name and tag, the pull secret and the registry"
 	case misconfigured:
 		return "Create or correct what the message names, or roll back"
+	case cannotRun:
+		return "Check the container's command and mounts, then the node's runtime"
 	case unschedulable:
 		return "Add capacity, or relax the pod's requests, selectors or tolerations"
 	case evicted:
