@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// Index packs episodes once minUnindexed are waiting, and at most maxUnindexed
+// in a transaction. Search reads the waiting ones from the episodes table.
+const (
+	minUnindexed = 4 * blockLines
+	maxUnindexed = 32 * blockLines
+)
+
+// Index brings the search index up to date. It is kept apart from intake, which
+// it would slow. A search calls it first, so calling it every few seconds as
+// well only keeps searches quick.
+func (s *Store) Index(ctx context.Context) error {
+	for {
+		var indexed, latest int64
+		err := one(s.read(ctx), `SELECT last_indexed, (SELECT COALESCE(MAX(id), 0) FROM episodes) FROM bookkeeping`, nil, &indexed, &latest)
+		if err != nil || latest-indexed < minUnindexed {
+			return err
+		}
+		episodes, err := searchables(s.read(ctx), indexed)
+		if err != nil || len(episodes) == 0 {
+			return err
+		}
+		end := episodes[len(episodes)-1]
+		blocks := pack(episodes)
+		filters := make([][]byte, len(blocks))
+		for n := range blocks {
+			filters[n] = blocks[n].filter()
+		}
+		err = s.Write(ctx, func(tx *Tx) error {
+			// Another caller may have been quicker, or Prune may have freed these IDs.
+			won, err := tx.count(`UPDATE bookkeeping SET last_indexed = ? WHERE last_indexed = ?
+				AND EXISTS (SELECT 1 FROM episodes WHERE id = ? AND incident_id = ?)`, end.id, indexed, end.id, end.incident)
+			for n := 0; err == nil && won > 0 && n < len(blocks); n++ {
+				err = tx.addBlock(&blocks[n], filters[n])
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// searchables returns the first episodes whose ID is above after.
+func searchables(q querier, after int64) ([]searchable, error) {
+	return all(q, func(e *searchable) []any { return []any{&e.id, &e.incident, &e.position, &e.heading, &e.line} },
+		`SELECT id, incident_id, position,
+			(SELECT severity || ' ' || name || ' ' || scope FROM incidents i WHERE i.id = incident_id), subject || ' ' || fingerprint
+		FROM episodes WHERE id > ? ORDER BY id LIMIT ?`, after, maxUnindexed)
+}
+
+func (tx *Tx) addBlock(b *block, filter []byte) error {
+	err := one(tx, `INSERT INTO search_blocks (first_incident, last_incident, grams) VALUES (?, ?, ?) RETURNING id`,
+		[]any{b.first, b.last, filter}, &b.id)
+	if err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO search_texts (block_id, body) VALUES (?, ?)`, b.id, b.text)
+}
+
+// load reads a stored block's text. One that was pruned meanwhile has none.
+func (b *block) load(q querier) error {
+	if b.id == 0 {
+		return nil
+	}
+	err := one(q, `SELECT body FROM search_texts WHERE block_id = ?`, []any{b.id}, &b.text)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	return err
+}
+
+// pruneSearch follows a deletion of incidents. It drops the blocks that have
+// none left, and lowers last_indexed, since SQLite uses the highest IDs again.
+func (tx *Tx) pruneSearch() error {
+	err := tx.exec(`UPDATE bookkeeping SET last_indexed = (SELECT COALESCE(MAX(id), 0) FROM episodes WHERE id <= last_indexed)`)
+	if err != nil {
+		return err
+	}
+	ids, err := all(tx, only[int64], `SELECT id FROM search_blocks
+		WHERE NOT EXISTS (SELECT 1 FROM incidents i WHERE i.id BETWEEN first_incident AND last_incident)`)
+	if err != nil {
+		return err
+	}
+	return tx.deleteRows(ids, `search_texts WHERE block_id`, `search_blocks WHERE id`)
+}
