@@ -39,6 +39,8 @@ type Aggregator[T any] struct {
 	sending int   // items in the batch in flight
 	tries   []int // failed flushes of the first len(tries) waiting items; never rises along the slice
 
+	spare []T // empty; takes the place of waiting at the next flush. The flushing goroutine's own
+
 	stop      chan context.Context // carries the context of the first Stop
 	interrupt context.CancelFunc   // cancels a periodic flush
 	done      chan struct{}
@@ -58,6 +60,7 @@ func New[T any](cfg Config[T]) (*Aggregator[T], error) {
 	a := &Aggregator[T]{
 		cfg:       cfg,
 		waiting:   make([]T, 0, min(cfg.Capacity, maxReserved)),
+		spare:     make([]T, 0, min(cfg.Capacity, maxReserved)),
 		stop:      make(chan context.Context, 1),
 		interrupt: cancel,
 		done:      make(chan struct{}),

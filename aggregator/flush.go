@@ -54,6 +54,8 @@ func (a *Aggregator[T]) flush(ctx context.Context, last bool) error {
 		return a.cfg.Flush(ctx, Batch[T]{Items: slices.Clone(batch.Items), Omitted: batch.Omitted})
 	})
 	spent, crowded := a.settle(batch, tries, err, last)
+	clear(batch.Items)
+	a.spare = batch.Items[:0]
 	a.tellIsolated(spent, Failed)
 	a.tellIsolated(crowded, Full)
 	return err
@@ -67,9 +69,8 @@ func (a *Aggregator[T]) take(last bool) (batch Batch[T], tries []int) {
 	if len(a.waiting) == 0 || a.stopped != last {
 		return batch, nil
 	}
-	batch, tries = Batch[T]{Items: slices.Clone(a.waiting), Omitted: a.omitted}, a.tries
-	clear(a.waiting)
-	a.waiting, a.tries, a.omitted, a.sending = a.waiting[:0], nil, 0, len(batch.Items)
+	batch, tries = Batch[T]{Items: a.waiting, Omitted: a.omitted}, a.tries
+	a.waiting, a.tries, a.omitted, a.sending = a.spare, nil, 0, len(batch.Items)
 	return batch, tries
 }
 
@@ -91,7 +92,7 @@ func (a *Aggregator[T]) settle(batch Batch[T], tries []int, err error, last bool
 	}
 	a.stats.Failures++
 	a.omitted += batch.Omitted
-	spent, kept := batch.Items[:n], batch.Items[n:]
+	spent, kept := slices.Clone(batch.Items[:n]), batch.Items[n:]
 	a.countDrops(len(spent), Failed)
 	if a.stopped && len(spent) > 0 {
 		a.result = fmt.Errorf("aggregator: flush while stopping: %w", err)

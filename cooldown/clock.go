@@ -22,6 +22,14 @@ func after(now instant, d time.Duration) instant {
 	return now + min(int64(d), never-now)
 }
 
+// sooner returns the earlier of two instants, of which a may be 0 for none.
+func sooner(a, b instant) instant {
+	if a == 0 {
+		return b
+	}
+	return min(a, b)
+}
+
 // clock is a monotonic clock that can mostly say "not yet" without being read,
 // since reading it costs more than finding a key.
 type clock struct {

@@ -101,11 +101,15 @@ func (m *Manager) CheckAndSetWithGroup(fingerprint string, ttl time.Duration, gr
 	if groupTTL <= 0 {
 		group = ""
 	}
-	k := m.locate(fingerprints, fingerprint)
-	if m.suppresses(k) {
+	f := m.locate(fingerprints, fingerprint)
+	if m.suppresses(f) {
 		return Claim{}, FingerprintCooling
 	}
-	p := pair{{key: k, ttl: ttl}, {key: m.locate(groups, group), ttl: groupTTL}}
+	g := m.locate(groups, group)
+	if m.groupSuppresses(f, g) {
+		return Claim{}, GroupCooling
+	}
+	p := pair{{key: f, ttl: ttl}, {key: g, ttl: groupTTL}}
 	serial, verdict := m.acquire(&p, true)
 	if serial == 0 {
 		return Claim{}, verdict
@@ -124,7 +128,7 @@ func (m *Manager) Release(c Claim) {
 // and never takes back a key that has expired.
 func (m *Manager) Renew(c Claim, ttl, groupTTL time.Duration) bool {
 	return m.eachOwned(c, ttl, groupTTL, func(r request, now instant) {
-		r.slot.expiry.Store(max(r.slot.until(), after(now, r.ttl)))
+		r.slot.setUntil(max(r.slot.until(), after(now, r.ttl)))
 	})
 }
 

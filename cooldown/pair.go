@@ -63,12 +63,29 @@ func (p *pair) unlock() {
 // key but never invents one, and every "free" is decided under the locks, so no
 // caller can see half of a claim or of a release.
 func (m *Manager) suppresses(k key) bool {
-	if k.shard == nil || !m.clock.before(k.find().until()) {
+	if k.shard == nil || !m.cooling(k) {
 		return false
 	}
 	k.shard.verdicts[k.namespace().cooling()].Add(1)
 	return true
 }
+
+// groupSuppresses is the path of a new event in a known group. Only the
+// fingerprint has to be found free, so only its shard is locked.
+func (m *Manager) groupSuppresses(fingerprint, group key) bool {
+	if fingerprint.shard == nil || group.shard == nil {
+		return false
+	}
+	fingerprint.shard.mu.Lock()
+	suppressed := !m.cooling(fingerprint) && m.cooling(group)
+	fingerprint.shard.mu.Unlock()
+	if suppressed {
+		fingerprint.shard.verdicts[GroupCooling].Add(1)
+	}
+	return suppressed
+}
+
+func (m *Manager) cooling(k key) bool { return m.clock.before(k.find().until()) }
 
 // acquire decides a claim and counts its verdict. If the claim is accepted,
 // has a key and is to be owned, it also returns the owner's serial number.

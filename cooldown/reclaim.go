@@ -35,17 +35,16 @@ func (m *Manager) purge(sh *shard, now instant) (freed int64) {
 		return 0
 	}
 	var earliest instant
-	for s := range sh.table.Load().occupied {
-		if expiry := s.until(); expiry <= now {
-			s.expiry.Store(0)
+	slots := sh.table.Load().slots
+	for i := range slots {
+		if expiry := slots[i].expiry; expiry > now {
+			earliest = sooner(earliest, expiry)
+		} else if expiry != 0 {
+			slots[i].setUntil(0)
 			freed++
-		} else if earliest == 0 || expiry < earliest {
-			earliest = expiry
 		}
 	}
-	sh.earliest.Store(earliest)
-	sh.stored -= freed
-	m.stored.Add(-freed)
+	m.recount(sh, sh.stored-freed, earliest)
 	return freed
 }
 
@@ -88,8 +87,9 @@ func (m *Manager) sweep(now instant) (live int64) {
 		m.purge(sh, now)
 		if t := sh.table.Load(); sh.stored == 0 {
 			sh.table.Store(nil)
+			sh.earliest.Store(0)
 		} else if int64(len(t.slots)) > 3*(sh.stored+minRoom) {
-			sh.table.Store(t.rebuilt(0))
+			m.rebuild(sh, now, 0)
 		}
 		live += sh.stored
 		sh.mu.Unlock()

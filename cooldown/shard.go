@@ -69,17 +69,17 @@ func (sh *shard) set(s *slot, owner uint64, expiry instant) {
 	if s.until() == 0 {
 		sh.stored++
 	}
-	if earliest := sh.earliest.Load(); earliest == 0 || expiry < earliest {
+	if earliest := sh.earliest.Load(); sooner(earliest, expiry) != earliest {
 		sh.earliest.Store(expiry)
 	}
 	sh.table.Load().setOwner(s, owner)
-	s.expiry.Store(expiry)
+	s.setUntil(expiry)
 }
 
 // free ends a cooldown, if there is one. It needs the shard's lock.
 func (m *Manager) free(sh *shard, s *slot) {
 	if s.until() != 0 {
-		s.expiry.Store(0)
+		s.setUntil(0)
 		sh.stored--
 		m.stored.Add(-1)
 	}
@@ -87,11 +87,23 @@ func (m *Manager) free(sh *shard, s *slot) {
 
 // newSlot adds a vacant slot for k. It needs the shard's lock.
 func (m *Manager) newSlot(k key, now instant) *slot {
-	t := k.shard.table.Load()
-	if !t.fits(k.name) {
-		m.purge(k.shard, now)
-		t = t.rebuilt(recordSize(k.name))
-		k.shard.table.Store(t)
+	if !k.shard.table.Load().fits(k.name) {
+		m.rebuild(k.shard, now, recordSize(k.name))
 	}
-	return t.add(k.tag, k.name)
+	return k.shard.table.Load().add(k.tag, k.name)
+}
+
+// rebuild replaces a shard's table with one of its live keys, with room for a
+// record of the given size. It needs the shard's lock.
+func (m *Manager) rebuild(sh *shard, now instant, size int) {
+	fresh, earliest := sh.table.Load().rebuilt(now, size)
+	sh.table.Store(fresh)
+	m.recount(sh, int64(fresh.used), earliest)
+}
+
+// recount records what is left in a shard after its expired keys have gone.
+func (m *Manager) recount(sh *shard, stored int64, earliest instant) {
+	m.stored.Add(stored - sh.stored)
+	sh.stored = stored
+	sh.earliest.Store(earliest)
 }

@@ -2,6 +2,7 @@ package cooldown
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync/atomic"
 )
 
@@ -30,14 +31,18 @@ type table struct {
 	records []byte
 
 	_    [cacheLine - 48]byte // keeps the writer off the fields above
-	room int                  // slots that may still be taken
+	used int                  // slots, vacant ones included
+	room int                  // the most that may be used
 	end  int                  // of the last record
-	_    [cacheLine - 16]byte
+	_    [cacheLine - 24]byte
 }
 
+// A slot is written atomically once its table is published. Its fields are plain
+// integers so that a rebuild, which writes several for each key ever added, need
+// not pay for that.
 type slot struct {
-	ref    atomic.Uint64 // the tag, then the offset of the name; 0 if never used
-	expiry atomic.Int64  // 0 if vacant
+	ref    uint64  // the tag, then the offset of the name; 0 if never used
+	expiry instant // 0 if vacant
 }
 
 // until returns when the key stops cooling, or 0 if it is absent or vacant.
@@ -45,12 +50,22 @@ func (s *slot) until() instant {
 	if s == nil {
 		return 0
 	}
-	return s.expiry.Load()
+	return atomic.LoadInt64(&s.expiry)
 }
+
+func (s *slot) setUntil(expiry instant) { atomic.StoreInt64(&s.expiry, expiry) }
 
 func recordSize(name string) int { return headerSize + len(name) }
 
-func offset(ref uint64) int { return int(ref & (1<<offsetBits - 1)) }
+// refTo returns the ref of a record that starts at start.
+func refTo(tag uint32, start int) uint64 { return uint64(tag)<<offsetBits | uint64(start+headerSize) }
+
+func tagOf(ref uint64) uint32 { return uint32(ref >> offsetBits) }
+
+func (t *table) record(ref uint64) []byte {
+	name := int(ref & (1<<offsetBits - 1))
+	return t.records[name-headerSize : name+int(binary.LittleEndian.Uint32(t.records[name-4:name]))]
+}
 
 // home scales a tag to the table, whose size need not be a power of two.
 func (t *table) home(tag uint32) int { return int(uint64(tag) * uint64(len(t.slots)) >> tagBits) }
@@ -62,22 +77,17 @@ func (t *table) next(i int) int {
 	return i
 }
 
-func (t *table) name(ref uint64) []byte {
-	at := offset(ref)
-	return t.records[at : at+int(binary.LittleEndian.Uint32(t.records[at-4:at]))]
-}
-
 func (t *table) find(tag uint32, name string) *slot {
 	if t == nil {
 		return nil
 	}
 	for i := t.home(tag); ; i = t.next(i) {
 		s := &t.slots[i]
-		ref := s.ref.Load()
+		ref := atomic.LoadUint64(&s.ref)
 		if ref == 0 {
 			return nil
 		}
-		if uint32(ref>>offsetBits) == tag && string(t.name(ref)) == name {
+		if tagOf(ref) == tag && string(t.record(ref)[headerSize:]) == name {
 			return s
 		}
 	}
@@ -85,16 +95,22 @@ func (t *table) find(tag uint32, name string) *slot {
 
 // The methods below need the shard's lock.
 
-func (t *table) owner(s *slot) uint64 {
-	return binary.LittleEndian.Uint64(t.records[offset(s.ref.Load())-headerSize:])
-}
+func (t *table) owner(s *slot) uint64 { return binary.LittleEndian.Uint64(t.record(s.ref)) }
 
 func (t *table) setOwner(s *slot, owner uint64) {
-	binary.LittleEndian.PutUint64(t.records[offset(s.ref.Load())-headerSize:], owner)
+	binary.LittleEndian.PutUint64(t.record(s.ref), owner)
 }
 
 func (t *table) fits(name string) bool {
-	return t != nil && t.room > 0 && t.end+recordSize(name) <= len(t.records)
+	return t != nil && t.used < t.room && t.end+recordSize(name) <= len(t.records)
+}
+
+func (t *table) unused(tag uint32) *slot {
+	i := t.home(tag)
+	for t.slots[i].ref != 0 {
+		i = t.next(i)
+	}
+	return &t.slots[i]
 }
 
 // add returns a vacant slot for a name that fits and is not in the table.
@@ -102,53 +118,50 @@ func (t *table) add(tag uint32, name string) *slot {
 	record := t.records[t.end:]
 	binary.LittleEndian.PutUint32(record[ownerSize:], uint32(len(name)))
 	copy(record[headerSize:], name)
-	return t.publish(tag, recordSize(name))
+	s := t.unused(tag)
+	atomic.StoreUint64(&s.ref, refTo(tag, t.end))
+	t.end += recordSize(name)
+	t.used++
+	return s
 }
 
-// publish gives a slot to the record that has just been written at t.end.
-func (t *table) publish(tag uint32, size int) *slot {
-	i := t.home(tag)
-	for t.slots[i].ref.Load() != 0 {
-		i = t.next(i)
-	}
-	t.slots[i].ref.Store(uint64(tag)<<offsetBits | uint64(t.end+headerSize))
-	t.end += size
-	t.room--
-	return &t.slots[i]
-}
-
-// occupied yields each slot that is not vacant.
-func (t *table) occupied(yield func(*slot) bool) {
+// rebuilt returns a table of the keys that outlive now, with room for a record
+// of the given size and to grow by a third. Doubling would copy less, but leave
+// half of the memory idle. It also returns the earliest expiry, or 0.
+func (t *table) rebuilt(now instant, size int) (fresh *table, earliest instant) {
 	if t == nil {
-		return
+		t = &table{}
 	}
+	keys := 0
 	for i := range t.slots {
-		if s := &t.slots[i]; s.expiry.Load() != 0 && !yield(s) {
-			return
+		if t.slots[i].expiry > now {
+			keys++
 		}
 	}
-}
-
-// rebuilt returns a table of t's keys without its vacant slots, with room for a
-// record of the given size and to grow by a third. Doubling would copy less, but
-// leave half of the memory idle.
-func (t *table) rebuilt(size int) *table {
-	keys := 1
-	for s := range t.occupied {
-		keys++
-		size += headerSize + len(t.name(s.ref.Load()))
-	}
 	room := keys + max(keys/3, minRoom)
-	fresh := &table{
-		slots:   make([]slot, room+room/3), // at most three quarters full
-		records: make([]byte, size+size/keys*(room-keys)),
-		room:    room,
+	fresh = &table{slots: make([]slot, room+room/3), used: keys, room: room} // at most three quarters full
+	average := (t.end+size)/(t.used+1) + 1
+	records := make([]byte, 0, room*average)
+
+	// Whether a slot is live is too random for the processor to predict, so the
+	// live ones are first packed together, a run at a time, with no branch.
+	var packed [256]slot
+	for run := range slices.Chunk(t.slots, len(packed)) {
+		n := 0
+		for _, s := range run {
+			packed[n] = s
+			if s.expiry > now {
+				n++
+			}
+		}
+		for _, s := range packed[:n] {
+			tag := tagOf(s.ref)
+			*fresh.unused(tag) = slot{ref: refTo(tag, len(records)), expiry: s.expiry}
+			records = append(records, t.record(s.ref)...)
+			earliest = sooner(earliest, s.expiry)
+		}
 	}
-	for s := range t.occupied {
-		ref := s.ref.Load()
-		record := t.records[offset(ref)-headerSize : offset(ref)+len(t.name(ref))]
-		copy(fresh.records[fresh.end:], record)
-		fresh.publish(uint32(ref>>offsetBits), len(record)).expiry.Store(s.until())
-	}
-	return fresh
+	records = slices.Grow(records, size)
+	fresh.records, fresh.end = records[:cap(records)], len(records)
+	return fresh, earliest
 }
