@@ -207,6 +207,17 @@ func TestNothingIsContactedUnlessItIsConfigured(t *testing.T) {
 	assert.Zero(t, server.requests.Load())
 }
 
+func TestAnotherClustersAlertGetsNoEvidence(t *testing.T) {
+	config := newStandIn(t, working).as(t, "kubernetes")
+	config.Cluster = "prod"
+	r := newRig(t, config)
+	for cluster, pods := range map[string]int{"Prod": 1, "": 1, "staging": 0} {
+		evidence := r.gather(firing("Any", "", "namespace", "shop", "pod", "a", "cluster", cluster))
+		assert.Len(t, evidence.Pods, pods, cluster)
+		assert.Len(t, evidence.Gaps, 1-pods, cluster)
+	}
+}
+
 func TestABadConfigurationNamesItsSetting(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	for want, config := range map[string]Config{

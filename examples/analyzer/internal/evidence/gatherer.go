@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,6 +32,9 @@ type Config struct {
 	// and InCluster is set, the pod's service account is used.
 	Kubeconfig string
 	InCluster  bool
+	// Cluster is the value of the label "cluster" that the sources cover, if they
+	// cover one of several. Another cluster may have pods of the same names.
+	Cluster string
 
 	Tracker  *degrade.Tracker
 	Redactor *secret.Redactor
@@ -43,6 +47,7 @@ type Config struct {
 // Gatherer collects evidence. It is safe for concurrent use.
 type Gatherer struct {
 	readers []reader
+	cluster string
 	text    scrubber
 }
 
@@ -62,7 +67,7 @@ func New(config Config) (*Gatherer, error) {
 	config.Concurrency = cmp.Or(config.Concurrency, 5)
 	config.ProbeInterval = cmp.Or(config.ProbeInterval, 30*time.Second)
 
-	g := &Gatherer{text: scrubber{config.Redactor}}
+	g := &Gatherer{cluster: strings.TrimSpace(config.Cluster), text: scrubber{config.Redactor}}
 	if config.PrometheusURL.IsSet() {
 		source, err := newPrometheus(config)
 		if err != nil {
@@ -85,6 +90,10 @@ func New(config Config) (*Gatherer, error) {
 // source that is known to be down is not waited for.
 func (g *Gatherer) Gather(ctx context.Context, alerts []alert.Alert) incident.Evidence {
 	var found incident.Evidence
+	if other := g.otherCluster(alerts); other != "" {
+		found.Gaps = []string{g.text.message("No evidence was read: it covers cluster " + g.cluster + ", not " + other + ".")}
+		return found
+	}
 	gaps := make([][]string, len(g.readers))
 	var group sync.WaitGroup
 	for i, source := range g.readers {
@@ -95,6 +104,14 @@ func (g *Gatherer) Gather(ctx context.Context, alerts []alert.Alert) incident.Ev
 		found.Gaps = append(found.Gaps, g.text.line(gap, maxMessage))
 	}
 	return found
+}
+
+// otherCluster returns the incident's cluster, if the sources are known not to cover it.
+func (g *Gatherer) otherCluster(alerts []alert.Alert) string {
+	if g.cluster == "" || len(g.readers) == 0 || len(alerts) == 0 || strings.EqualFold(alerts[0].Labels["cluster"], g.cluster) {
+		return ""
+	}
+	return alerts[0].Labels["cluster"]
 }
 
 // Tools returns the questions that a model may put to the configured sources.

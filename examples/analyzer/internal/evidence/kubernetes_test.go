@@ -128,6 +128,16 @@ func TestRealKubernetes(t *testing.T) {
 		assert.Equal(t, degrade.Healthy, r.level("kubernetes"))
 	})
 
+	t.Run("another pod of the same name is not taken for the alert's", func(t *testing.T) {
+		a := podAlert("KubePodCrashLooping", "oom")
+		a.Labels["uid"] = c.kubectl("-n", "shop", "get", "pod/oom", "-o", "jsonpath={.metadata.uid}")
+		assert.Len(t, as(t, token).gather(a).Pods, 1)
+		a.Labels["uid"] = "00000000-0000-0000-0000-000000000000"
+		evidence := as(t, token).gather(a)
+		assert.Empty(t, evidence.Pods)
+		assert.Contains(t, evidence.Gaps[0], "another pod named shop/oom")
+	})
+
 	t.Run("the tools answer, and show no environment", func(t *testing.T) {
 		c.addEvent("oom", "", "BackOff", "restarting with password="+password)
 		r := as(t, token)

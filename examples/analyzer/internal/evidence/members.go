@@ -33,13 +33,13 @@ var podNames = map[string]*regexp.Regexp{
 // targets is what an incident's members name in the cluster.
 type targets struct {
 	namespace string
-	pods      map[string]bool
+	pods      map[string]string  // with the UID, where the alert gives one
 	workloads map[[2]string]bool // by label and name, for members that name no pod
 	nodes     []string
 }
 
 func targetsOf(alerts []alert.Alert) targets {
-	t := targets{pods: map[string]bool{}, workloads: map[[2]string]bool{}}
+	t := targets{pods: map[string]string{}, workloads: map[[2]string]bool{}}
 	for _, a := range alerts {
 		if node := incident.NodeOf(a); node != "" {
 			t.nodes = append(t.nodes, node)
@@ -49,7 +49,12 @@ func targetsOf(alerts []alert.Alert) targets {
 			continue
 		}
 		if pod != "" {
-			t.pods[pod] = true
+			// A pod that was replaced under the same name may have an alert for each UID.
+			if uid, seen := t.pods[pod]; seen && uid != a.Labels["uid"] {
+				t.pods[pod] = ""
+			} else {
+				t.pods[pod] = a.Labels["uid"]
+			}
 			continue
 		}
 		for label := range podNames {
@@ -63,7 +68,7 @@ func targetsOf(alerts []alert.Alert) targets {
 
 // covers reports whether a pod is a member's, or an ailing one of a member's workload.
 func (t targets) covers(pod row) bool {
-	if t.pods[pod.name] {
+	if _, named := t.pods[pod.name]; named {
 		return true
 	}
 	ready, containers, _ := strings.Cut(pod.ready, "/")

@@ -101,6 +101,10 @@ func (s *survey) readPod(ctx context.Context, name string) error {
 	if err != nil {
 		return s.tolerate("pod "+name, err)
 	}
+	if want := s.pods[name]; len(want) == len(uid) && want != uid {
+		s.gaps = append(s.gaps, fmt.Sprintf("Kubernetes has another pod named %s/%s: the alert's was replaced, or is in another cluster.", s.namespace, name))
+		return nil
+	}
 	pod.Events, err = s.events(ctx, s.namespace, name, uid)
 	s.found.Pods = append(s.found.Pods, pod)
 	return s.tolerate("the events of "+name, err)
