@@ -49,6 +49,7 @@ type entry struct {
 func (t *Tracker) newEntry(name string) *entry {
 	s := &entry{tracker: t, name: name, policy: t.policies.find(name), entered: t.started, since: t.started}
 	s.publish()
+	t.residents.offer(s)
 	return s
 }
 

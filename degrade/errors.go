@@ -41,6 +41,12 @@ type stepError struct {
 	err  error
 }
 
+// newStepError copies name. Were any part of a step to escape to the heap, every
+// call would allocate the closures of all its steps.
+func newStepError(name string, err error) error {
+	return &stepError{name: strings.Clone(name), err: err}
+}
+
 func (e *stepError) Unwrap() error { return e.err }
 
 func (e *stepError) Error() string {

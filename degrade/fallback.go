@@ -23,24 +23,27 @@ func WithFallback[T any](ctx context.Context, t *Tracker, subsystem string, step
 	if err = ctx.Err(); err != nil {
 		return value, "", err
 	}
-	if err = validate(subsystem, steps); err != nil {
-		return value, "", err
+	if n := runnable(steps); n == 0 || n < len(steps) {
+		return value, "", badStep(subsystem, n)
 	}
-	var errs []error
-	for i := range steps {
-		step := &steps[i]
-		got, err := step.try(ctx, t, subsystem, i == 0)
-		if err == nil {
-			if i > 0 {
-				t.chained(subsystem, true)
-			}
-			return got, step.Name, nil
-		}
-		if errs = append(errs, &stepError{step.Name, err}); ctx.Err() != nil || fault.Permanent(err) {
-			break
-		}
+	if value, err = steps[0].try(ctx, t, subsystem, true); err == nil {
+		return value, steps[0].Name, nil
 	}
-	return value, "", t.unserved(ctx, subsystem, len(steps), errs)
+	return fallBack(ctx, t, subsystem, steps, err)
+}
+
+// fallBack goes on with a chain whose first step ended in err.
+func fallBack[T any](ctx context.Context, t *Tracker, subsystem string, steps []Step[T], err error) (none T, _ string, _ error) {
+	errs := []error{newStepError(steps[0].Name, err)}
+	for i := 1; i < len(steps) && ctx.Err() == nil && !fault.Permanent(err); i++ {
+		var value T
+		if value, err = steps[i].try(ctx, t, subsystem, false); err == nil {
+			t.chained(subsystem, true)
+			return value, steps[i].Name, nil
+		}
+		errs = append(errs, newStepError(steps[i].Name, err))
+	}
+	return none, "", t.unserved(ctx, subsystem, len(steps), errs)
 }
 
 func (t *Tracker) chained(name string, served bool) {

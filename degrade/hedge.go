@@ -25,8 +25,8 @@ func WithHedge[T any](ctx context.Context, t *Tracker, subsystem string, delay t
 	if delay <= 0 {
 		return value, "", fmt.Errorf("degrade: the hedge delay of %s is %v; want more than 0", subsystem, delay)
 	}
-	if err = validate(subsystem, steps); err != nil {
-		return value, "", err
+	if n := runnable(steps); n == 0 || n < len(steps) {
+		return value, "", badStep(subsystem, n)
 	}
 	race, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -58,7 +58,7 @@ func WithHedge[T any](ctx context.Context, t *Tracker, subsystem string, delay t
 				}
 				return a.value, steps[a.index].Name, nil
 			}
-			errs[a.index] = &stepError{steps[a.index].Name, a.err}
+			errs[a.index] = newStepError(steps[a.index].Name, a.err)
 			if fault.Permanent(a.err) {
 				return value, "", t.unserved(ctx, subsystem, len(steps), present(errs))
 			}

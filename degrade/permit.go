@@ -25,28 +25,32 @@ type ticket struct {
 // Acquire asks to call a subsystem. It fails with [ErrUnavailable] while that is
 // Degraded, Critical, Down or paused, except for a call that serves as a probe,
 // and for a shrinking share of calls while it is Recovering.
-func (t *Tracker) Acquire(subsystem string) (*Permit, error) {
+func (t *Tracker) Acquire(subsystem string) (p *Permit, err error) {
 	// Small enough to inline, which keeps the permit on the caller's stack.
-	return t.acquire(subsystem, new(Permit))
-}
-
-func (t *Tracker) acquire(name string, p *Permit) (_ *Permit, err error) {
-	if p.ticket, err = t.admit(name, 0); err != nil {
-		return nil, err
+	p = new(Permit)
+	if err = t.admit(&p.ticket, subsystem, 0); err != nil {
+		p = nil
 	}
-	return p, nil
+	return
 }
 
-func (t *Tracker) admit(name string, patience time.Duration) (k ticket, err error) {
-	s := t.find(name)
+// admit fills k in for a call that may go ahead. An untracked one always may.
+func (t *Tracker) admit(k *ticket, name string, patience time.Duration) (err error) {
+	if t == nil {
+		return nil
+	}
+	s := t.residents.find(name)
 	if s == nil {
-		return k, nil
+		if s, _ = t.subsystems.Get(name); s == nil {
+			return nil
+		}
 	}
 	if word := s.word.Load(); word&admitsAll != 0 {
-		return ticket{s: s, generation: word >> flagBits}, nil
+		k.s, k.generation = s, word>>flagBits
+		return nil
 	}
-	_ = t.update(name, func(s *entry) { k, err = s.admit(patience) }) // An untracked call is admitted.
-	return k, err
+	_ = t.update(name, func(s *entry) { *k, err = s.admit(patience) })
+	return err
 }
 
 // IsProbe reports whether this call decides if the subsystem is recovering.

@@ -2,7 +2,6 @@ package degrade
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/breakwater/breakwater/internal/backoff"
@@ -193,7 +192,7 @@ func (s *entry) runProbe(ctx context.Context, p *probe, run func(context.Context
 	err := fault.Catch(func() error { return run(ctx) })
 	r = result{outcome: Ignored}
 	_ = fault.Catch(func() error { // A classifier's panic has no caller to go to.
-		r = s.tracker.judge(err, !errors.Is(ctx.Err(), context.Canceled))
+		r = s.tracker.judge(err, true)
 		return nil
 	})
 }

@@ -21,40 +21,23 @@ type Step[T any] struct {
 	Run func(context.Context) (T, error)
 }
 
-func validate[T any](subsystem string, steps []Step[T]) error {
-	if len(steps) == 0 {
-		return fmt.Errorf("degrade: the chain of %s has no steps", subsystem)
+// runnable counts the steps before the first that is wrong.
+func runnable[T any](steps []Step[T]) (n int) {
+	for n < len(steps) && steps[n].Run != nil && steps[n].Timeout >= 0 {
+		n++
 	}
-	for i := range steps {
-		if step := &steps[i]; step.Run == nil || step.Timeout < 0 {
-			return fmt.Errorf("degrade: steps[%d] of %s needs a Run, and a Timeout of 0 or more", i, subsystem)
-		}
-	}
-	return nil
+	return n
+}
+
+func badStep(subsystem string, index int) error {
+	return fmt.Errorf("degrade: %s needs a steps[%d] with a Run, and a Timeout of 0 or more", subsystem, index)
 }
 
 // pass is a step's tickets: for the chain's subsystem, and for its own.
 type pass [2]ticket
 
-// admitStep gets the pass for a step. Only the first step is the subsystem
-// itself, so that a fallback's success never heals it.
-func (t *Tracker) admitStep(p *pass, subsystem, own string, first bool, timeout time.Duration) (err error) {
-	if first {
-		if p[0], err = t.admit(subsystem, timeout); err != nil {
-			return err
-		}
-	}
-	if own != "" && own != subsystem {
-		if p[1], err = t.admit(own, timeout); err != nil {
-			p[0].ignore()
-		}
-	}
-	return err
-}
-
-// bound applies the step's timeout and the deadline of a probe.
-func (p *pass) bound(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	var deadline time.Time
+// deadline is the earliest of the step's timeout and its probes' deadlines.
+func (p *pass) deadline(timeout time.Duration) (deadline time.Time) {
 	if timeout > 0 {
 		deadline = time.Now().Add(timeout)
 	}
@@ -63,7 +46,7 @@ func (p *pass) bound(ctx context.Context, timeout time.Duration) (context.Contex
 			deadline = k.probe.deadline
 		}
 	}
-	return context.WithDeadline(ctx, deadline)
+	return deadline
 }
 
 // settle judges a step's result by the caller's context. The second ticket is
@@ -84,11 +67,20 @@ func (p *pass) crashed() {
 	p[0].settle(r)
 }
 
-// try runs the step if it is admitted, and records the result.
+// try runs the step if it is admitted, and records the result. Only the first
+// step is the subsystem itself, so that a fallback's success never heals it.
 func (step *Step[T]) try(ctx context.Context, t *Tracker, subsystem string, first bool) (value T, err error) {
 	var p pass
-	if err = t.admitStep(&p, subsystem, step.Subsystem, first, step.Timeout); err != nil {
-		return value, err
+	if first {
+		if err = t.admit(&p[0], subsystem, step.Timeout); err != nil {
+			return value, err
+		}
+	}
+	if step.Subsystem != "" && step.Subsystem != subsystem {
+		if err = t.admit(&p[1], step.Subsystem, step.Timeout); err != nil {
+			p[0].ignore()
+			return value, err
+		}
 	}
 	returned := false
 	defer func() {
@@ -96,16 +88,20 @@ func (step *Step[T]) try(ctx context.Context, t *Tracker, subsystem string, firs
 			p.crashed()
 		}
 	}()
-	bounded := ctx
 	if step.Timeout > 0 || p[0].probe != nil || p[1].probe != nil {
-		var cancel context.CancelFunc
-		bounded, cancel = p.bound(ctx, step.Timeout)
-		defer cancel()
+		value, err = step.runBounded(ctx, &p)
+	} else {
+		value, err = step.Run(ctx)
 	}
-	value, err = step.Run(bounded)
 	returned = true
 	if err != nil || !p[0].unblemished() || !p[1].unblemished() {
 		p.settle(ctx, err)
 	}
 	return value, err
+}
+
+func (step *Step[T]) runBounded(ctx context.Context, p *pass) (T, error) {
+	ctx, cancel := context.WithDeadline(ctx, p.deadline(step.Timeout))
+	defer cancel()
+	return step.Run(ctx)
 }

@@ -32,6 +32,7 @@ import (
 // calls everything Healthy, and still runs fallbacks.
 type Tracker struct {
 	subsystems *keyed.Map[*entry]
+	residents  residents
 	policies   policies
 	classify   func(error) Outcome
 	started    time.Time
@@ -51,7 +52,9 @@ func New(config Config) (*Tracker, error) {
 		return nil, err
 	}
 	t := &Tracker{policies: policies, classify: config.Classify, started: time.Now(), idle: make(chan struct{})}
-	t.subsystems = keyed.New(cmp.Or(config.MaxSubsystems, 1<<16), t.newEntry, (*entry).retire)
+	limit := cmp.Or(config.MaxSubsystems, 1<<16)
+	t.residents.room = limit / 256 // so few that eviction does not miss them
+	t.subsystems = keyed.New(limit, t.newEntry, (*entry).retire)
 	t.Watch(config.OnChange)
 	return t, nil
 }
@@ -59,11 +62,12 @@ func New(config Config) (*Tracker, error) {
 // Observe records the result of a call that was made without a permit. It reads
 // err as [Permit.Done] does. A success resets the failure streak, and never heals.
 func (t *Tracker) Observe(subsystem string, err error) {
-	s := t.find(subsystem)
-	if s == nil || err == nil && s.unblemished() {
+	if t == nil {
 		return
 	}
-	t.observe(subsystem, t.judge(err, false))
+	if s, ok := t.subsystems.Get(subsystem); ok && (err != nil || !s.unblemished()) {
+		t.observe(subsystem, t.judge(err, false))
+	}
 }
 
 func (t *Tracker) observe(name string, r result) {
@@ -143,15 +147,6 @@ func (t *Tracker) exit() {
 	if t.running--; t.running == 0 && t.stopped.Load() {
 		close(t.idle)
 	}
-}
-
-// find returns the subsystem, creating it if need be, or nil if it is untracked.
-func (t *Tracker) find(name string) *entry {
-	if t == nil {
-		return nil
-	}
-	s, _ := t.subsystems.Get(name)
-	return s
 }
 
 // update runs change under the subsystem's lock.

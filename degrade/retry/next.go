@@ -47,12 +47,15 @@ func (r *Retrier) Backoff(attempt int) time.Duration {
 
 // Next decides whether an attempt, counted from 1, that ended in err is retried,
 // and after what wait. It spends from the budget and runs the callbacks, but does
-// not sleep.
+// not sleep. Pass it the nil of a retry that succeeded, for Stats.Recovered.
 //
 // A permanent or rejected error is not retried, nor is any once ctx has ended.
 // The wait is at least the error's RetryAfter. If that is beyond MaxDelay, or the
 // wait beyond the deadline of ctx, there is no retry.
 func (r *Retrier) Next(ctx context.Context, attempt int, err error) (wait time.Duration, ok bool) {
+	if r != nil && err == nil && attempt > 1 {
+		r.recovered.Add(1)
+	}
 	if r == nil || !r.deserves(ctx, err) {
 		return 0, false
 	}

@@ -39,7 +39,7 @@ type shared struct {
 // Stats is a snapshot of a [Retrier], over all its keys.
 type Stats struct {
 	Retries   uint64 // allowed
-	Recovered uint64 // calls of Do that succeeded on a retry
+	Recovered uint64 // calls that succeeded on a retry
 
 	// Retries denied, by the Limit that denied them.
 	OutOfAttempts, OutOfTime, OutOfBudget uint64
@@ -87,24 +87,19 @@ func Do[T any](ctx context.Context, r *Retrier, fn func(context.Context) (T, err
 	return again(ctx, r, fn, value, err)
 }
 
-func again[T any](ctx context.Context, r *Retrier, fn func(context.Context) (T, error), value T, failure error) (T, error) {
+func again[T any](ctx context.Context, r *Retrier, fn func(context.Context) (T, error), value T, err error) (T, error) {
 	for attempt := 1; ; attempt++ {
-		wait, ok := r.Next(ctx, attempt, failure)
+		wait, ok := r.Next(ctx, attempt, err)
 		if !ok {
-			return value, failure
+			return value, err
 		}
-		err := sleep(ctx, wait)
-		if err != nil {
+		failure := err
+		if err = sleep(ctx, wait); err != nil {
 			return value, &interruptedError{failure: failure, cause: err}
 		}
-		switch value, err = fn(ctx); {
-		case err == nil:
-			r.recovered.Add(1)
-			return value, nil
-		case fault.Rejected(err):
+		if value, err = fn(ctx); fault.Rejected(err) {
 			return value, &interruptedError{failure: failure, cause: err}
 		}
-		failure = err
 	}
 }
 
