@@ -1,0 +1,72 @@
+package triage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/breakwater/breakwater/examples/analyzer/internal/incident"
+	"github.com/breakwater/breakwater/examples/analyzer/internal/rules"
+	"github.com/breakwater/breakwater/examples/analyzer/internal/store"
+	"github.com/breakwater/breakwater/pipeline"
+)
+
+// setback records a job that no model answered. The first time, people are told
+// at once with a stand-in analysis; the job runs again if the pipeline says so.
+func (t *Triage) setback(ctx context.Context, r result) error {
+	// A panic's stack is for the log.
+	why, _, _ := strings.Cut(t.cfg.Redactor.Text(r.Err.Error()), "\n\n")
+	why = fmt.Sprintf("%.300s", strings.ReplaceAll(why, "\n", "; "))
+	o := outcome{task: r.Job, next: r.Next, wait: r.RetryAfter, storm: r.Mode.Storm, refused: r.Outcome == pipeline.Refused}
+	if !o.refused {
+		t.cfg.Logger.Warn("an analysis failed", "incident", r.Job.job.Incident.ID, "error", r.Err)
+		o.reason = "The analysis failed: " + why
+	}
+	if r.Job.job.Incident.State != store.Waiting {
+		if r.Next == nil {
+			o.reason = "No further attempt is made: " + why
+		}
+		return t.conclude(ctx, o)
+	}
+
+	if o.task.dossier == nil {
+		var err error
+		if o.task, err = t.prepare(ctx, o.task); errors.Is(err, errResolved) {
+			return t.conclude(ctx, outcome{task: o.task, resolved: true})
+		} else if err != nil {
+			return err
+		}
+	}
+	caveat := "No model could analyse this: " + why + "."
+	if o.refused {
+		caveat = "No model was asked, since their recent calls have failed."
+	}
+	if r.Next != nil {
+		caveat += " It is analysed again when one is back."
+	}
+	analysis := standIn(o.task.dossier, r.Next != nil)
+	analysis.Caveats = append(analysis.Caveats, caveat)
+	analysis.Usage = r.Value.Usage
+	o.analysis, o.reason = &analysis, fmt.Sprintf("The %s analyst stood in. %s", analysis.Analyst, caveat)
+	return t.conclude(ctx, o)
+}
+
+// standIn returns the rules' analysis, or in an outage a model's last analysis of
+// the same alert. That may be out of date, so the rules' finding goes with it.
+func standIn(c *incident.Case, outage bool) incident.Analysis {
+	current := rules.Analyze(*c, time.Now())
+	if !outage || len(c.History.Analyses) == 0 {
+		return current
+	}
+	last := c.History.Analyses[0]
+	return incident.Analysis{
+		Analyst: incident.Cache, Model: last.Model, Cause: last.Cause, NextStep: last.NextStep,
+		Evidence: slices.Concat([]string{"Now, by the rules: " + current.Cause}, current.Evidence),
+		Runbook:  current.Runbook,
+		Caveats:  append(current.Caveats, "The cause and the next step date from "+last.At.UTC().Format("2006-01-02 15:04 UTC")+"."),
+		At:       current.At,
+	}
+}
