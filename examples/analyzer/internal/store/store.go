@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 )
 
 // Config says where the database is.
@@ -57,10 +58,14 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 	}
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	if err := migrate(ctx, db, d); err != nil {
+	s := &Store{dialect: d, db: db, channels: cfg.Channels}
+	if err = s.Reachable(ctx); err == nil {
+		err = migrate(ctx, db, d)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("store: %w", err), db.Close())
 	}
-	s := &Store{dialect: d, db: db, channels: cfg.Channels, writer: startWriter(db, d, cfg)}
+	s.writer = startWriter(db, d, cfg)
 	if err := s.Write(ctx, (*Tx).adoptChannels); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -74,6 +79,13 @@ const connections = 6
 func (s *Store) Close() error {
 	s.writer.stop()
 	return s.db.Close()
+}
+
+// Reachable checks, within a few seconds, that the database answers.
+func (s *Store) Reachable(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	return s.db.PingContext(ctx)
 }
 
 // Ping checks that the database takes a write.

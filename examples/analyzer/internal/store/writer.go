@@ -122,14 +122,21 @@ func (w *writer) commit(batch []write) (err error) {
 // begin uses a plain statement, since a sql.Tx cannot keep what its connection
 // has prepared.
 func (w *writer) begin(ctx context.Context) (tx *Tx, err error) {
-	if w.conn == nil {
-		if w.conn, err = w.db.Conn(ctx); err != nil {
+	// A server that has restarted leaves every connection in the pool dead.
+	for dead := 0; ; dead++ {
+		if w.conn == nil {
+			if w.conn, err = w.db.Conn(ctx); err != nil {
+				return nil, err
+			}
+			w.statements = map[string]*sql.Stmt{}
+		}
+		if _, err = w.conn.ExecContext(ctx, w.dialect.begin); err == nil {
+			break
+		}
+		if !w.dialect.remote || dead == connections {
 			return nil, err
 		}
-		w.statements = map[string]*sql.Stmt{}
-	}
-	if _, err := w.conn.ExecContext(ctx, w.dialect.begin); err != nil {
-		return nil, err
+		w.disconnect()
 	}
 	tx = &Tx{ctx: ctx, writer: w, Now: time.Now()}
 	if w.dialect.clock != "" {

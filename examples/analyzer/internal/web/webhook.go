@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	maxBody = 32 << 20
 	// Bodies over ordinaryBody take turns, which bounds the memory of intake.
 	ordinaryBody = 1 << 20
 	turnWait     = 15 * time.Second
@@ -61,7 +60,6 @@ func newWebhooks(cfg Config) (h *webhooks, err error) {
 var (
 	errMethod       = errors.New("alerts are sent with POST")
 	errUnauthorized = errors.New("wrong or missing WEBHOOK_SECRET")
-	errBodySize     = errors.New("the body is over 32 MiB; set max_alerts in the sender's webhook")
 )
 
 // accepted is the body of a 202.
@@ -99,8 +97,8 @@ func (h *webhooks) take(r *http.Request, parse func([]byte) (source.Batch, error
 		return answer, http.StatusMethodNotAllowed, errMethod
 	case !trusted && r.Header.Get("X-Grafana-Alerting-Signature") == "":
 		return answer, http.StatusUnauthorized, errUnauthorized
-	case r.ContentLength > maxBody:
-		return answer, http.StatusRequestEntityTooLarge, errBodySize
+	case r.ContentLength > source.MaxBody:
+		return answer, http.StatusRequestEntityTooLarge, source.ErrBodyTooLarge
 	case !trusted:
 		lanes = h.unverified
 	}
@@ -109,8 +107,8 @@ func (h *webhooks) take(r *http.Request, parse func([]byte) (source.Batch, error
 	switch {
 	case err != nil:
 		return answer, http.StatusServiceUnavailable, err
-	case len(body) > maxBody:
-		return answer, http.StatusRequestEntityTooLarge, errBodySize
+	case len(body) > source.MaxBody:
+		return answer, http.StatusRequestEntityTooLarge, source.ErrBodyTooLarge
 	case !trusted && !source.Signed(r.Header, body, h.WebhookSecret.Get(), time.Now()):
 		return answer, http.StatusUnauthorized, errUnauthorized
 	}
@@ -133,7 +131,7 @@ func (h *webhooks) take(r *http.Request, parse func([]byte) (source.Batch, error
 	return answer, http.StatusAccepted, nil
 }
 
-// read returns up to one byte more than maxBody. The body and the request's turn
+// read returns up to one byte more than source.MaxBody. The body and the request's turn
 // last until release, which is never nil.
 func (h *webhooks) read(r *http.Request, l lanes) (body []byte, release func(), err error) {
 	turn, err := l.ordinary.Acquire(r.Context())
@@ -154,6 +152,6 @@ func (h *webhooks) read(r *http.Request, l lanes) (body []byte, release func(), 
 	if largeTurn, err = l.large.Acquire(r.Context()); err != nil {
 		return nil, release, err
 	}
-	body, err = io.ReadAll(io.LimitReader(io.MultiReader(buffer, r.Body), maxBody+1))
+	body, err = io.ReadAll(io.LimitReader(io.MultiReader(buffer, r.Body), source.MaxBody+1))
 	return body, release, err
 }
