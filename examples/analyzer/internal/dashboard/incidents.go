@@ -126,12 +126,6 @@ type moment struct {
 // shares a time, and is put in the order of cause and effect.
 func (d *dossier) Timeline() []moment {
 	moments := []moment{{At: d.Opened, Text: "The first alert arrived."}}
-	for _, a := range slices.Backward(d.Analyses) {
-		// A cached analysis has the time at which the model wrote it.
-		if !a.At.Before(d.Opened) {
-			moments = append(moments, moment{At: a.At.Truncate(time.Millisecond), Text: "Analysed by " + author(a.Analysis) + "."})
-		}
-	}
 	for _, r := range slices.Backward(d.Decisions) {
 		moments = append(moments, moment{At: r.At, Text: r.Reason})
 	}
