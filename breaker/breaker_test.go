@@ -63,6 +63,19 @@ func TestTheOpenPeriodEndsOnTheNanosecondWithoutWaitingForATimer(t *testing.T) {
 	})
 }
 
+func TestASuccessOnABucketsEdgeCountsInTheNewBucketWithoutWaitingForATimer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for range 200 {
+			b := newBreaker(t, breaker.Config{FailureRate: 1, Window: 10 * time.Second, MinCalls: 1})
+			report(t, b, nil)
+			time.Sleep(time.Second)
+			report(t, b, nil)
+			time.Sleep(9 * time.Second)
+			require.Equal(t, 1, b.Stats().WindowCalls)
+		}
+	})
+}
+
 func TestHalfOpenAdmitsOnlyItsProbesUnderContention(t *testing.T) {
 	for configured, want := range map[int]int64{0: 1, 3: 3} {
 		inBubble(t, fmt.Sprint(want), func(t *testing.T) {

@@ -28,7 +28,7 @@ func (openError) Rejected() bool { return true }
 
 // A refusal is shared by all who are refused for the same reason. It reads the
 // clock only when asked, so refusing takes no allocation and no clock.
-type refusal struct { //nolint:errname // It reads better without the suffix.
+type refusal struct {
 	openError
 	wait func() time.Duration
 }

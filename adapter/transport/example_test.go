@@ -19,10 +19,6 @@ import (
 // The primary is down and the mirror is flaky. Retries open the primary's breaker,
 // which spares it further requests, and they carry the mirror over its failures.
 func Example() {
-	primary, mirror := failsFirst(1000), failsFirst(2)
-	defer primary.Close()
-	defer mirror.Close()
-
 	breakers, err1 := breaker.NewGroup(breaker.Config{Threshold: 3})
 	retrier, err2 := retry.New(retry.Config{MaxAttempts: 3})
 	guarded, err3 := transport.New(transport.Config{Breakers: breakers, Retry: retrier})
@@ -30,6 +26,10 @@ func Example() {
 		log.Fatal(err)
 	}
 	client := &http.Client{Transport: guarded}
+
+	primary, mirror := failsFirst(1000), failsFirst(2)
+	defer primary.Close()
+	defer mirror.Close()
 
 	from := func(name, url string) degrade.Step[string] {
 		return degrade.Step[string]{Name: name, Run: func(ctx context.Context) (string, error) {

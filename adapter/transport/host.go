@@ -19,12 +19,13 @@ func Host(u *url.URL) string {
 	} else if address, err := netip.ParseAddr(name); err == nil {
 		name = address.String()
 	}
-	switch {
-	case port != "":
-	case strings.EqualFold(u.Scheme, "https"):
-		port = "443"
-	default:
-		port = "80"
+	if port == "" {
+		switch port = strings.ToLower(u.Scheme); port { // Any other scheme stands for its own port.
+		case "http":
+			port = "80"
+		case "https":
+			port = "443"
+		}
 	}
 	return net.JoinHostPort(name, port)
 }

@@ -111,7 +111,7 @@ func fetch(cfg transport.Config, req *http.Request) answer {
 // open sends a request and leaves its response unread.
 func open(t *testing.T, cfg transport.Config, req *http.Request) io.ReadCloser {
 	t.Helper()
-	response, err := must(transport.New(cfg)).RoundTrip(req) //nolint:bodyclose // Cleanup closes it.
+	response, err := must(transport.New(cfg)).RoundTrip(req)
 	require.NoError(t, err)
 	t.Cleanup(func() { response.Body.Close() })
 	return response.Body

@@ -119,7 +119,7 @@ func TestAFailedResponseThatStallsOrNeverEndsDoesNotHoldUpTheRetry(t *testing.T)
 			bodies = bodies[1:]
 			return response, nil
 		})
-		fetch(transport.Config{Base: base, Retry: retrier(), Bulkhead: oneSlot()}, get(t, fakeURL))
+		open(t, transport.Config{Base: base, Retry: retrier(), Bulkhead: oneSlot()}, get(t, fakeURL))
 		assert.Empty(t, bodies)
 	})
 }

@@ -136,7 +136,7 @@ func refusal(ctx context.Context, circuit *breaker.Breaker) error {
 
 func (a *attempt) send(base http.RoundTripper, req *http.Request) {
 	watched, upload := watchUpload(req)
-	a.response, a.err = base.RoundTrip(watched)
+	a.response, a.err = base.RoundTrip(watched) //nolint:bodyclose // The caller does, or discard.
 	switch {
 	case a.err != nil && (upload.failed() || malformed(req.Header)):
 		a.response, a.failure = nil, retry.Permanent(a.err)

@@ -66,6 +66,7 @@ func TestEachHostHasOneBreakerHoweverItIsSpelled(t *testing.T) {
 		"HTTP://API.Test:80/path":        "api.test:80",
 		"http://user:secret@api.test.:/": "api.test:80",
 		"https://api.test":               "api.test:443",
+		"htps://api.test":                "api.test:htps",
 		"https://api.test:0443":          "api.test:443",
 		"https://api.test:8443":          "api.test:8443",
 		"https://[2001:DB8:0::1]":        "[2001:db8::1]:443",
