@@ -17,8 +17,8 @@ type checkmkEvent struct {
 }
 
 // target returns where a field goes, by the script's name for it or Checkmk's.
-func (e *checkmkEvent) target(name string) *string {
-	switch strings.TrimPrefix(field(name), "notify") {
+func (e *checkmkEvent) target(field string) *string {
+	switch strings.TrimPrefix(field, "notify") {
 	case "notificationtype":
 		return &e.kind
 	case "what":
@@ -52,8 +52,8 @@ func (e *checkmkEvent) target(name string) *string {
 func Checkmk(body []byte) (Batch, error) {
 	var e checkmkEvent
 	r := newReader(body)
-	for _, name := range r.members {
-		if target := e.target(name); target == nil {
+	for isObject := r.enter('{'); isObject && r.more(); {
+		if target := e.target(r.field()); target == nil {
 			r.skip()
 		} else if value := r.text(); !isMacro(value) {
 			*target = value

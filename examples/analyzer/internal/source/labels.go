@@ -25,7 +25,8 @@ func wellKnown(lower string) bool {
 //
 // lost is a hash of what was cut or left out, whatever its order.
 func (r *reader) pairs(expected, maxPairs, maxBytes int) (pairs map[string]string, lost uint64) {
-	for name, lower := range r.members {
+	for isObject := r.enter('{'); isObject && r.more(); {
+		name, lower := r.name()
 		value := r.text()
 		if name == "" || value == "" {
 			continue

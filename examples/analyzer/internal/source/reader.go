@@ -17,12 +17,13 @@ import (
 type reader struct {
 	decoder *jsontext.Decoder
 	err     error
+	scratch []byte
 	fields  int // labels and annotations so far
 
 	// The alerts of a group repeat most of their strings. Each is decoded once,
 	// and shared until another takes its slot.
 	seed   maphash.Seed
-	recent [256]decoded
+	recent [512]decoded
 }
 
 type decoded struct {
@@ -46,12 +47,13 @@ func (r *reader) fail(err error) {
 }
 
 func (r *reader) check(err error) {
-	var syntax *jsontext.SyntacticError
-	switch {
-	case err == nil:
+	if err == nil {
+		return
+	}
+	switch syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err); {
 	case errors.Is(err, io.EOF):
 		r.fail(errors.New("source: the body is empty"))
-	case errors.As(err, &syntax): // Its own text has the path, which a sender can make huge.
+	case isSyntax: // Its own text has the path, which a sender can make huge.
 		r.fail(fmt.Errorf("source: the body is not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err))
 	default:
 		r.fail(fmt.Errorf("source: reading the body: %w", err))
@@ -97,21 +99,14 @@ func (r *reader) more() bool {
 	return r.err == nil
 }
 
-// members yields each name of an object, as written and in lower case. The
-// loop's body must read or skip the value.
-func (r *reader) members(yield func(name, lower string) bool) {
-	if !r.enter('{') {
-		return
+// name reads the name of an object's next member, as written and in lower case.
+// The caller must then read or skip its value.
+func (r *reader) name() (name, lower string) {
+	d := r.next()
+	if d.lower == "" {
+		d.lower = strings.ToLower(d.text)
 	}
-	for r.more() {
-		name := r.next()
-		if name.lower == "" {
-			name.lower = strings.ToLower(name.text)
-		}
-		if !yield(name.text, name.lower) {
-			return
-		}
-	}
+	return d.text, d.lower
 }
 
 // text reads any value as clean text: null is empty, and what is no string is
@@ -128,15 +123,17 @@ func (r *reader) next() *decoded {
 	switch raw.Kind() {
 	case 0, 'n':
 	case '"':
-		var buffer [256]byte
-		text, _ := jsontext.AppendUnquote(buffer[:0], raw) // It reports the invalid UTF-8 that it has replaced.
-		slot.text = clean(string(text))
+		r.scratch, _ = jsontext.AppendUnquote(r.scratch[:0], raw) // It reports the invalid UTF-8 that it has replaced.
+		slot.text = clean(string(r.scratch))
 	default:
 		slot.text = clean(strings.ToValidUTF8(string(raw), "\ufffd"))
 	}
 	return slot
 }
 
-// field gives the form in which the names of a payload's fields are compared:
+// field reads a name in the form in which a payload's fields are compared:
 // startsAt, StartsAt and starts_at are one.
-func field(lower string) string { return strings.ReplaceAll(lower, "_", "") }
+func (r *reader) field() string {
+	_, lower := r.name()
+	return strings.ReplaceAll(lower, "_", "")
+}

@@ -57,8 +57,8 @@ type draft struct {
 }
 
 func (g *group) readEnvelope() {
-	for _, name := range g.members {
-		switch field(name) {
+	for isObject := g.enter('{'); isObject && g.more(); {
+		switch g.field() {
 		case "alerts":
 			g.readAlerts()
 		case "status":
@@ -88,10 +88,7 @@ func (g *group) readAlerts() {
 	if kind := g.peek(); kind == '[' || kind == 'n' {
 		g.hasAlerts = true
 	}
-	if !g.enter('[') {
-		return
-	}
-	for g.more() {
+	for isList := g.enter('['); isList && g.more(); {
 		position := len(g.Alerts) + len(g.Skipped) + 1
 		if position > MaxAlerts {
 			g.fail(fmt.Errorf("%w: it has more than %d alerts; set the sender's max_alerts", ErrTooLarge, MaxAlerts))
@@ -113,8 +110,8 @@ func (g *group) readAlert() (a alert.Alert, d draft) {
 	}
 	var endsAt string
 	var extras map[string]string
-	for _, name := range g.members {
-		switch name = field(name); name {
+	for isObject := g.enter('{'); isObject && g.more(); {
+		switch name := g.field(); name {
 		case "status":
 			a.Resolved, d.hasStatus = parseStatus(g.text())
 		case "labels":
