@@ -16,6 +16,7 @@ const ACTIONS = { approve: "Approve", resume: "Resume", probe: "Probe now", paus
 const MAX_ROWS = 200;
 const FILTER_FROM = 15; // subsystems
 const MAX_HISTORY = 100;
+const MAX_TRAIL = 3;
 const POLL_MS = 5000; // A failed probe moves the next one and is no event.
 const SILENCE_MS = 40000; // The server pings every 15 s.
 
@@ -75,10 +76,12 @@ function setState(node, { word, tone }) {
   return node;
 }
 
+const stateOf = (change) => (change.paused ? PAUSED : LEVELS[change.to]);
 const weight = (s) => LEVELS[s.level].rank + (s.paused ? 0.5 : 0);
 
 class Panel {
   rows = new Map();
+  past = []; // the changes, the oldest first
   lastID = "";
   failures = 0;
 
@@ -136,6 +139,7 @@ class Panel {
       if (this.map) this.refresh();
     });
     on("snapshot", (snapshot) => {
+      this.past = [];
       this.history.replaceChildren();
       snapshot.history.forEach((change) => this.remember(change));
       this.show(snapshot);
@@ -182,11 +186,12 @@ class Panel {
     const at = new Date(change.at);
     const what = el("p", {}, el("b", {}, change.subsystem), " ");
     if (change.from !== change.to) what.append(el("span", { className: "soft" }, `${LEVELS[change.from].word} → `));
-    what.append(setState(el("span", { className: "state" }), change.paused ? PAUSED : LEVELS[change.to]));
+    what.append(setState(el("span", { className: "state" }), stateOf(change)));
     const item = el("li", {}, el("time", { className: "soft", dateTime: change.at, title: at.toString() }, clock(at)), what);
     if (change.reason) item.append(el("p", { className: "soft" }, change.reason));
     this.history.prepend(item);
     this.history.children[MAX_HISTORY]?.remove();
+    this.past = [...this.past.slice(1 - MAX_HISTORY), change];
     this.changes.hidden = false;
     return what.textContent;
   }
@@ -215,7 +220,7 @@ class Panel {
     [...shown].forEach(([name, state], i) => {
       if (!this.rows.has(name)) this.rows.set(name, new Row(name, (action) => this.act(action, name)));
       const row = this.rows.get(name);
-      row.paint(state, this.map.actions);
+      row.paint(state, this.map.actions, this.past.filter((change) => change.subsystem === state.subsystem));
       if (this.list.children[i] !== row.node) this.list.insertBefore(row.node, this.list.children[i] ?? null);
     });
     if (focusedRow) (focused.hidden ? focusedRow.node.querySelector("button:not([hidden])") : focused)?.focus({ preventScroll: true });
@@ -245,15 +250,16 @@ class Row {
     this.age = el("span", { className: "soft" });
     this.reason = el("p", { className: "health-reason" });
     this.probe = el("p", { className: "soft health-probe" });
+    this.trail = el("p", { className: "soft health-trail" });
     this.buttons = Object.entries(ACTIONS).map(([action, word]) =>
       el("button", { type: "button", value: action, ariaLabel: `${word}: ${name}`, onclick: () => act(action) }, word));
     this.node = el("li", {},
       el("div", { className: "health-name" }, el("h3", {}, name), el("span", {}, this.level, " ", this.age)),
-      this.reason, this.probe, el("div", { className: "health-actions" }, ...this.buttons));
+      this.reason, this.probe, el("div", { className: "health-actions" }, ...this.buttons), this.trail);
     this.node.dataset.subsystem = name;
   }
 
-  paint(state, actions) {
+  paint(state, actions, changes) {
     this.state = state;
     const ailing = state.level !== "HEALTHY" || state.paused;
     const level = state.paused ? PAUSED : LEVELS[state.level];
@@ -262,6 +268,9 @@ class Row {
     this.node.classList.toggle("ailing", ailing);
     setText(this.reason, ailing ? state.reason ?? "" : "");
     this.probe.hidden = !ailing;
+    const stays = changes.slice(1).map((next, i) =>
+      `${stateOf(changes[i]).word.toLowerCase()} for ${span(Date.parse(next.at) - Date.parse(changes[i].at))}`);
+    setText(this.trail, stays.length ? `Before that: ${stays.slice(-MAX_TRAIL).join(", then ")}` : "");
     const offered = { approve: state.awaiting_approval, resume: state.paused, probe: ailing && !state.paused && !state.awaiting_approval, pause: !state.paused };
     for (const button of this.buttons) {
       button.hidden = !(actions && offered[button.value]);

@@ -148,7 +148,7 @@ func TestInChromium(t *testing.T) {
 	b.see(llm+".state", "Degraded")
 	b.see(llm+".health-reason", markup)
 	b.see(llm, "Next probe in")
-	b.see(".tiles", "Degraded")
+	b.see(".tiles", "1 degraded")
 
 	t.Log("a subsystem is paused and resumed, and focus stays in its row")
 	b.press(prometheus + `[value="pause"]`)
@@ -170,6 +170,7 @@ func TestInChromium(t *testing.T) {
 	down.Store(false)
 	b.see(".health-history", "missed 2")
 	b.see(llm+".state", "Healthy")
+	b.see(llm+".health-trail", "then down for")
 	history := eval[[]string](b, `[...document.querySelectorAll(".health-history li")].map((li) => li.id || li.lastChild.textContent)`)
 	require.Len(t, history, 5)
 	assert.Equal(t, []string{"missed 2", "missed 1"}, history[:2])

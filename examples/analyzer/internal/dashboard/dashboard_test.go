@@ -36,7 +36,7 @@ func assertSays(t *testing.T, text string, phrases ...string) {
 func TestTheOverviewAnswersAtAGlance(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, cfg store.Config) {
 		f := newFixture(t, cfg)
-		assertSays(t, f.read("/"), "Nothing is firing", "Analyzer Healthy", "storm Calm", "breaker Closed", "0% spent", "No alert has arrived")
+		assertSays(t, f.read("/"), "Nothing is firing", "Subsystems Healthy", "storm Calm", "breaker Closed", "0% spent", "No alert has arrived")
 
 		f.fire(2*store.Expiry, "Forgotten", alert.Info, "a")
 		f.fire(3*time.Hour, "DiskFilling", alert.Warning, "a", "b")
@@ -52,8 +52,8 @@ func TestTheOverviewAnswersAtAGlance(t *testing.T) {
 		require.NoError(t, f.Store.Adjust(t.Context(), time.Now().UTC().Format(time.DateOnly), 4_100_000))
 
 		page := f.read("/")
-		assertSays(t, page, "2 incidents are firing", "1 notification was not delivered", "Analyzer Degraded llm", "storm Storm 51 new alerts",
-			"breaker Open", "82% spent 4,100,000 of 5,000,000; criticals only", "51 alerts in", "1 analyses", "Out of memory.", "Not delivered")
+		assertSays(t, page, "2 incidents are firing", "1 notification was not delivered", "Subsystems 1 degraded llm", "storm Storm 51 new alerts",
+			"breaker Open", "82% spent 4,100,000 of 5,000,000; criticals only", "51 alerts in", "1 analysis", "Out of memory.", "A delivery failed")
 		assert.NotContains(t, page, "Forgotten")
 		assertSays(t, f.read("/?span=24H"), "53 alerts in")
 		assertSays(t, f.read("/?span=7d"), "54 alerts in")
@@ -78,7 +78,7 @@ func TestHealthIsShownWhileTheDatabaseIsDown(t *testing.T) {
 	server.Stop()
 	f.Tracker.Report("database", degrade.Critical, "")
 	page := f.read("/")
-	assertSays(t, page, "The database is not answering", "Analyzer Critical database", "Unknown")
+	assertSays(t, page, "The database is not answering", "Subsystems 1 critical database", "Unknown")
 	assert.NotContains(t, page, "Nothing is firing")
 	assert.Contains(t, f.get("/health/degradation"), `{"level":"CRITICAL","subsystems":{"database":{`)
 	for _, line := range []string{"GET /incidents", "GET /api/incidents/1", "POST /dead-letters?all=true"} {

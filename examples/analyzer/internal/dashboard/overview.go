@@ -24,7 +24,7 @@ type overview struct {
 	Tally    store.Tally
 	Pending  int
 	Activity []store.Activity
-	Latest   listing
+	Latest   []summary
 }
 
 // tile answers one question at a glance.
@@ -68,41 +68,52 @@ func (o *overview) read(ctx context.Context, s *store.Store) (spent int64, err e
 	if err != nil {
 		return 0, err
 	}
-	latest, err := s.Browse(ctx, store.Filter{Firing: o.Tally.Firing > 0, Limit: latestIncidents})
+	latest, err := s.Browse(ctx, store.Filter{Firing: o.Tally.Firing > 0, Limit: pageSize})
 	if err != nil {
 		return 0, err
 	}
-	o.Pending, o.Latest = backlog.Pending, list(latest)
+	if o.Tally.Firing > 0 {
+		slices.SortStableFunc(latest.Incidents, func(a, b store.Summary) int { return b.Severity.Compare(a.Severity) })
+	}
+	o.Pending, o.Latest = backlog.Pending, list(latest).Incidents[:min(len(latest.Incidents), latestIncidents)]
 	return s.Spent(ctx, now.UTC().Format(time.DateOnly))
 }
 
+// healthTile names the subsystems that are worst off. A pause is somebody's
+// choice, so it leads only when nothing else is wrong.
 func (d *Dashboard) healthTile() tile {
-	var ailing []string
-	level, allPaused := degrade.Healthy, true
+	names := map[string][]string{}
+	ailing := 0
 	for name, s := range d.cfg.Tracker.All() {
 		if s.Level == degrade.Healthy {
 			continue
 		}
-		ailing, allPaused = append(ailing, name), allPaused && s.Paused
-		if s.Level.Compare(level) > 0 {
-			level = s.Level
+		word := strings.ToLower(s.Level.String())
+		if s.Paused {
+			word = "paused"
 		}
+		names[word], ailing = append(names[word], name), ailing+1
 	}
-	t := tile{Title: "Analyzer", Word: title(level.String()), Tone: map[degrade.Level]tone{
-		degrade.Healthy: toneOK, degrade.Recovering: toneBusy, degrade.Degraded: toneWarn, degrade.Critical: toneBad, degrade.Down: toneDown,
-	}[level]}
-	const named = 3
-	slices.Sort(ailing)
-	t.Detail = strings.Join(ailing[:min(named, len(ailing))], ", ")
-	if len(ailing) > named {
-		t.Detail += fmt.Sprintf(" and %d more", len(ailing)-named)
+	for _, state := range []tile{
+		{Word: "down", Tone: toneDown},
+		{Word: "critical", Tone: toneBad},
+		{Word: "degraded", Tone: toneWarn},
+		{Word: "recovering", Tone: toneBusy},
+		{Word: "paused", Tone: tonePaused},
+	} {
+		worst := names[state.Word]
+		if len(worst) == 0 {
+			continue
+		}
+		slices.Sort(worst)
+		named := worst[:min(2, len(worst))]
+		detail := strings.Join(named, ", ")
+		if more := ailing - len(named); more > 0 {
+			detail += "; " + grouped(more) + " more not healthy"
+		}
+		return tile{Title: "Subsystems", Word: grouped(len(worst)) + " " + state.Word, Tone: state.Tone, Detail: detail}
 	}
-	if len(ailing) == 0 {
-		t.Detail = "Every subsystem works"
-	} else if allPaused {
-		t.Word, t.Tone = "Partly paused", tonePaused
-	}
-	return t
+	return tile{Title: "Subsystems", Word: "Healthy", Tone: toneOK, Detail: "Every one works"}
 }
 
 func (d *Dashboard) stormTile() tile {

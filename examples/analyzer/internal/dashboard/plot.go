@@ -54,15 +54,22 @@ type bar struct {
 // Y is the top of the bar.
 func (b bar) Y() int { return 100 - b.Height }
 
-func newLane(name string, periods []store.Activity, count func(store.Activity) int64) lane {
-	l := lane{Name: name}
+const (
+	minHeight = 4 // keeps one event visible beside a storm
+	minScale  = 5 // keeps one event from looking like a storm
+)
+
+func newLane(one, many string, periods []store.Activity, count func(store.Activity) int64) lane {
+	l := lane{Name: many}
 	for _, p := range periods {
 		l.Total, l.Peak = l.Total+count(p), max(l.Peak, count(p))
 	}
+	if l.Total == 1 {
+		l.Name = one
+	}
 	for x, p := range periods {
 		if n := count(p); n > 0 {
-			const visible = 4
-			l.Bars = append(l.Bars, bar{X: x, Height: max(visible, int(100*n/l.Peak)), Start: p.Start, Count: n})
+			l.Bars = append(l.Bars, bar{X: x, Height: max(minHeight, int(100*n/max(l.Peak, minScale))), Start: p.Start, Count: n})
 		}
 	}
 	return l
@@ -71,8 +78,8 @@ func newLane(name string, periods []store.Activity, count func(store.Activity) i
 // Lanes returns the plot.
 func (o *overview) Lanes() []lane {
 	return []lane{
-		newLane("alerts in", o.Activity, func(a store.Activity) int64 { return a.Alerts }),
-		newLane("analyses", o.Activity, func(a store.Activity) int64 { return a.Analyses }),
-		newLane("notifications out", o.Activity, func(a store.Activity) int64 { return a.Notifications }),
+		newLane("alert in", "alerts in", o.Activity, func(a store.Activity) int64 { return a.Alerts }),
+		newLane("analysis", "analyses", o.Activity, func(a store.Activity) int64 { return a.Analyses }),
+		newLane("notification out", "notifications out", o.Activity, func(a store.Activity) int64 { return a.Notifications }),
 	}
 }

@@ -30,18 +30,18 @@ func judge(d *store.Dossier) verdict {
 	case done != "" && dead != "":
 		return verdict{toneWarn, true, "Told on " + done + ", but a message to " + dead + " could not be delivered."}
 	case done != "" && pending != "":
-		return verdict{toneBusy, true, "Told on " + done + ". A message to " + pending + " is still waiting to go out."}
+		return verdict{toneWait, true, "Told on " + done + ". A message to " + pending + " is still waiting to go out."}
 	case done != "":
 		return verdict{toneOK, true, "Told on " + done + "."}
 	case dead != "":
 		return verdict{toneDown, false, "Not told: the message to " + dead + " could not be delivered."}
 	case pending != "":
-		return verdict{toneBusy, false, "Not told yet: the message to " + pending + " is waiting to go out."}
+		return verdict{toneWait, false, "Not told yet: the message to " + pending + " is waiting to go out."}
 	case d.Told > 0:
 		return verdict{toneIdle, true, "Told, in a notification that is no longer on record."}
 	case len(d.Digests) > 0:
-		return verdict{toneBusy, false, "Not told yet: it is held for a digest."}
+		return verdict{toneWait, false, "Not told yet: it is held for a digest."}
 	default:
-		return verdict{toneBusy, false, "Not told yet: it is waiting for its analysis."}
+		return verdict{toneWait, false, "Not told yet: it is waiting for its analysis."}
 	}
 }

@@ -19,6 +19,7 @@ const (
 	toneIdle   tone = "idle"
 	toneOK     tone = "ok"
 	toneBusy   tone = "busy"
+	toneWait   tone = "wait"
 	toneWarn   tone = "warn"
 	toneBad    tone = "bad"
 	toneDown   tone = "down"
@@ -84,10 +85,10 @@ func tally(n int) string {
 	return grouped(n)
 }
 
-// title writes one of our own ASCII names, such as "HEALTHY", as "Healthy".
+// title capitalises one of our own ASCII names.
 func title(name string) string {
 	first := min(1, len(name))
-	return strings.ToUpper(name[:first]) + strings.ToLower(name[first:])
+	return strings.ToUpper(name[:first]) + name[first:]
 }
 
 func severityTone(s alert.Severity) tone {

@@ -26,7 +26,7 @@ function replace(region, fresh) {
   const selection = getSelection();
   if (served.get(region.id) === fresh.innerHTML || (!selection.isCollapsed && selection.containsNode(region, true))) return;
   served.set(region.id, fresh.innerHTML);
-  for (const { id } of region.querySelectorAll("details[open]")) fresh.querySelector(`[id="${id}"]`)?.setAttribute("open", "");
+  for (const { id, open } of region.querySelectorAll("details")) fresh.querySelector(`[id="${id}"]`)?.toggleAttribute("open", open);
   const name = (node) => node.getAttribute("href") ?? node.ariaLabel ?? node.parentNode.id + node.tagName;
   const focused = region.contains(document.activeElement) && name(document.activeElement);
   region.replaceChildren(...fresh.childNodes);
