@@ -46,7 +46,7 @@ func (l Limit) longest(floor, ceiling int, render func(int) string) (text string
 
 // Fit returns as much of Body as fits, and gives up the least useful parts
 // first. The total, the link, and the start of the first cause and next step
-// always stay, given room for about 600 characters beside the links.
+// always stay, given a Max of 1,200 and links of a usual length.
 func (n Notification) Fit(l Limit) string {
 	sections := n.sections()
 	d := detailOf(l.maxBytes())

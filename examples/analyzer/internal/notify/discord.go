@@ -3,6 +3,7 @@ package notify
 import (
 	"net/url"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
@@ -57,16 +58,17 @@ func discordPayload(n notice.Notification) any {
 	return m
 }
 
-// markdown matches a bare link, or else one character that Discord reads as
-// formatting, a mention or a link under another name.
-var markdown = regexp.MustCompile("https?://[A-Za-z0-9][-A-Za-z0-9._~:/?#@!$&+,;=%]*|[\\\\*_~`|<>\\[\\]#@]")
+// markdown matches a bare link, or else text whose last character Discord reads
+// as formatting, a mention, or the start of a link under another name.
+var markdown = regexp.MustCompile("https?://[A-Za-z0-9][-A-Za-z0-9._~:/?#@!$&+,;=%]*|[\\\\*_~`|<>#@]|\\]\\(")
 
 // escapeMarkdown leaves links as they are, since a backslash would break them.
 func escapeMarkdown(text string) string {
 	return markdown.ReplaceAllStringFunc(text, func(match string) string {
-		if len(match) > 1 {
+		if strings.HasPrefix(match, "http") {
 			return match
 		}
-		return `\` + match
+		last := len(match) - 1
+		return match[:last] + `\` + match[last:]
 	})
 }

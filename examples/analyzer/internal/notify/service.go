@@ -45,23 +45,25 @@ func (s *service) sender(client *http.Client, redactor *secret.Redactor) sendFun
 		if err != nil {
 			return fmt.Errorf("%w: %w", errCredentialRefused, err)
 		}
-		scrub := func(text string) string { return redactor.Text(withoutPath(own.Text(text), u)) }
-		return redactor.Error(own.Error(s.post(ctx, client, *u, n, scrub)))
+		if s.route != nil {
+			s.route(u)
+		}
+		scrub := func(text string) string { return redactor.Text(own.Text(withoutPath(text, u))) }
+		return redactor.Error(own.Error(s.post(ctx, client, u, n, scrub)))
 	}
 }
 
 // withoutPath removes the path of u from text, as error pages like to quote it.
 func withoutPath(text string, u *url.URL) string {
-	if len(u.Path) <= len("/") {
-		return text
+	for _, path := range []string{u.RequestURI(), u.EscapedPath(), u.Path} {
+		if len(path) > len("/") {
+			text = strings.ReplaceAll(text, path, secret.Placeholder)
+		}
 	}
-	return strings.NewReplacer(u.RequestURI(), secret.Placeholder, u.EscapedPath(), secret.Placeholder, u.Path, secret.Placeholder).Replace(text)
+	return text
 }
 
-func (s *service) post(ctx context.Context, client *http.Client, u url.URL, n notice.Notification, scrub func(string) string) error {
-	if s.route != nil {
-		s.route(&u)
-	}
+func (s *service) post(ctx context.Context, client *http.Client, u *url.URL, n notice.Notification, scrub func(string) string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), bytes.NewReader(encode(s.payload(n))))
 	if err != nil {
 		return withoutURL(err)

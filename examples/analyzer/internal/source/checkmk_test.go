@@ -68,4 +68,6 @@ func TestCheckmkNeedsAHostname(t *testing.T) {
 		_, err := source.Checkmk([]byte(body))
 		assert.ErrorContains(t, err, `"hostname"`)
 	}
+	_, err := source.Any([]byte(`{"notification_type":"PROBLEM"}`))
+	assert.ErrorContains(t, err, `"hostname"`)
 }

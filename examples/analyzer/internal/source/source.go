@@ -23,7 +23,7 @@ const (
 // ErrTooLarge is matched by the error for a body past MaxAlerts or MaxFields.
 var ErrTooLarge = errors.New("source: the payload is too large")
 
-var errIsCheckmk = errors.New(`source: the payload has a "hostname" and no "alerts": post Checkmk's notifications to /webhook/checkmk`)
+var errIsCheckmk = errors.New(`source: the payload has no "alerts" and looks like one of Checkmk's, which go to /webhook/checkmk`)
 
 // Batch is what one body holds.
 type Batch struct {

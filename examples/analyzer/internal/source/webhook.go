@@ -23,7 +23,7 @@ func Webhook(body []byte) (Batch, error) {
 	switch err := g.finish(); {
 	case err != nil:
 		return Batch{}, err
-	case !g.hasAlerts && g.hasHostname:
+	case !g.hasAlerts && g.likeCheckmk:
 		return Batch{}, errIsCheckmk
 	case !g.hasAlerts:
 		return Batch{}, errors.New(`source: the payload must be a JSON object with a list named "alerts"`)
@@ -47,7 +47,7 @@ type group struct {
 	resolved               bool
 	omitted                int
 	commonLabels           map[string]string
-	hasAlerts, hasHostname bool
+	hasAlerts, likeCheckmk bool
 }
 
 // draft holds what an alert still needs to be completed.
@@ -76,8 +76,9 @@ func (g *group) readEnvelope() {
 			g.omitted = max(int(omitted), 0)
 		case "commonlabels":
 			g.commonLabels, _ = g.pairs(0, 0, maxLabelBytes)
-		case "hostname", "notifyhostname":
-			g.hasHostname = g.text() != ""
+		case "hostname", "notifyhostname", "notificationtype":
+			g.likeCheckmk = true
+			g.skip()
 		default:
 			g.skip()
 		}
