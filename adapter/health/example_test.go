@@ -1,7 +1,6 @@
 package health_test
 
 import (
-	"context"
 	"crypto/subtle"
 	"encoding/json"
 	"fmt"
@@ -18,8 +17,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer func() { _ = tracker.Stop(context.Background()) }()
-
 	handler, err := health.New(health.Config{
 		Tracker: tracker,
 		Authorize: func(r *http.Request) bool {

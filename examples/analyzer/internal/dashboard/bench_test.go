@@ -22,7 +22,7 @@ const (
 )
 
 // BenchmarkPagesAtAMillionAlerts renders each page over a million incidents of
-// one alert, and over ten of 100,000. Filling each database takes a minute or so.
+// one alert, and over ten of 100,000. Filling each database takes up to a minute.
 func BenchmarkPagesAtAMillionAlerts(b *testing.B) {
 	for _, database := range []string{"sqlite", "postgres"} {
 		for _, members := range []int{1, 100_000} {
@@ -63,7 +63,8 @@ func BenchmarkPagesAtAMillionAlerts(b *testing.B) {
 }
 
 // fill stores a million alerts with random pods and fingerprints. Large
-// incidents grow side by side. Of small ones, all but one in 10,000 have resolved.
+// incidents grow side by side. Of small ones, half have resolved and nearly all
+// the rest have expired.
 func (f *fixture) fill(members int) {
 	const batch = 10_000
 	random := rand.New(rand.NewPCG(1, 2))
@@ -86,10 +87,11 @@ func (f *fixture) fill(members int) {
 				for n := range incidents {
 					incidents[n] = &store.Incident{
 						Name: names[n%len(names)], Scope: "prod/" + apps[n%len(apps)], Severity: alert.Warning, State: store.Analysed,
-						Opened: tx.Now, Seen: time.Now(), Members: members, Told: members, Resolved: min(1, n%batch),
+						Opened: tx.Now, Seen: tx.Now.Add(-store.Expiry), Members: members, Told: members, Resolved: n % 2,
 					}
 					incidents[n].Group = incidents[n].Name + incidents[n].Scope
 				}
+				incidents[0].Seen = time.Now()
 				if err := tx.SaveIncidents(incidents...); err != nil {
 					return err
 				}

@@ -40,8 +40,9 @@ type Summary struct {
 	Delivery DeliveryState
 }
 
-// stillFiring takes the time before which an incident has expired.
-const stillFiring = `resolved < members AND seen_at >= ?`
+// someFiring selects up to a number of the incidents that have fired since a
+// time. It does not read the expired ones, of which there may be many.
+const someFiring = `SELECT id FROM incidents WHERE resolved < members AND seen_at >= ? ORDER BY seen_at DESC LIMIT ?`
 
 // Browse returns a page of incidents.
 func (s *Store) Browse(ctx context.Context, f Filter) (list Listing, err error) {
@@ -51,8 +52,7 @@ func (s *Store) Browse(ctx context.Context, f Filter) (list Listing, err error) 
 	case len(words) > 0:
 		ids, list.Next, err = s.searchIncidents(ctx, words, before, f.Limit+1)
 	case f.Firing:
-		ids, err = all(q, only[int64], `SELECT id FROM incidents WHERE `+stillFiring+` AND id < ? ORDER BY id DESC LIMIT ?`,
-			time.Now().Add(-Expiry).UnixMilli(), before, f.Limit+1)
+		ids, err = firing(q, before, f.Limit+1)
 	default:
 		ids, err = all(q, only[int64], `SELECT id FROM incidents WHERE id < ? ORDER BY id DESC LIMIT ?`, before, f.Limit+1)
 	}
@@ -64,6 +64,19 @@ func (s *Store) Browse(ctx context.Context, f Filter) (list Listing, err error) 
 	}
 	list.Incidents, err = summaries(q, ids)
 	return list, err
+}
+
+// firing returns the highest IDs below before of the incidents that fire. A few
+// are sorted. Where there are many, a walk down the IDs soon has enough.
+func firing(q querier, before int64, limit int) ([]int64, error) {
+	since := time.Now().Add(-Expiry).UnixMilli()
+	ids, err := all(q, only[int64], `SELECT id FROM (`+someFiring+`) AS f ORDER BY id DESC`, since, MaxTally)
+	if len(ids) < MaxTally {
+		return slices.DeleteFunc(ids, func(id int64) bool { return id >= before }), err
+	}
+	// The sum keeps the database from using the other index.
+	return all(q, only[int64], `SELECT id FROM incidents WHERE resolved < members AND seen_at + 0 >= ? AND id < ? ORDER BY id DESC LIMIT ?`,
+		since, before, limit)
 }
 
 // summaries returns those of the incidents that exist, the newest first.
@@ -94,7 +107,7 @@ type Tally struct{ Firing, DeadLetters int }
 // some channel.
 func (s *Store) Tally(ctx context.Context) (t Tally, err error) {
 	err = one(s.read(ctx), `SELECT
-		(SELECT COUNT(*) FROM (SELECT id FROM incidents WHERE `+stillFiring+` ORDER BY id DESC LIMIT ?) AS f),
+		(SELECT COUNT(*) FROM (`+someFiring+`) AS f),
 		(SELECT COUNT(*) FROM (SELECT DISTINCT notification_id FROM deliveries WHERE state = 'dead' LIMIT ?) AS d)`,
 		[]any{time.Now().Add(-Expiry).UnixMilli(), MaxTally, MaxTally}, &t.Firing, &t.DeadLetters)
 	return t, err

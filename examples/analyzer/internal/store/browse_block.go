@@ -39,11 +39,29 @@ func searchWords(text string) []string {
 	return strings.Fields(strings.ToLower(strings.ToUpper(text)))
 }
 
-// pack sorts episodes by incident, so that a large one has blocks to itself.
+// pack gives a large incident blocks of its own, which a search can skip once it
+// has found that incident. Each incident's blocks are in the order of its members.
 func pack(episodes []searchable) (blocks []block) {
 	slices.SortFunc(episodes, func(a, b searchable) int {
 		return cmp.Or(cmp.Compare(a.incident, b.incident), cmp.Compare(a.position, b.position))
 	})
+	var small []searchable
+	for len(episodes) > 0 {
+		n := 1
+		for n < len(episodes) && episodes[n].incident == episodes[0].incident {
+			n++
+		}
+		if n >= blockLines/2 {
+			blocks = appendBlocks(blocks, episodes[:n])
+		} else {
+			small = append(small, episodes[:n]...)
+		}
+		episodes = episodes[n:]
+	}
+	return appendBlocks(blocks, small)
+}
+
+func appendBlocks(blocks []block, episodes []searchable) []block {
 	for chunk := range slices.Chunk(episodes, blockLines) {
 		var text strings.Builder
 		write := func(number int64, fields string) {

@@ -64,12 +64,16 @@ func (a *archive) prune(t require.TestingT, incidents ...*store.Incident) {
 	a.open = slices.DeleteFunc(slices.Clone(a.open), func(i *store.Incident) bool { return i.Seen.IsZero() })
 }
 
-// search follows Next to the end.
 func (a *archive) search(t require.TestingT, text string, limit int) (ids []int64, pages int) {
-	for f := (store.Filter{Search: text, Limit: limit}); pages == 0 || f.Before != 0; pages++ {
+	return a.browse(t, store.Filter{Search: text, Limit: limit})
+}
+
+// browse follows Next to the end.
+func (a *archive) browse(t require.TestingT, f store.Filter) (ids []int64, pages int) {
+	for ; pages == 0 || f.Before != 0; pages++ {
 		list, err := a.Browse(a.test.Context(), f)
 		require.NoError(t, err)
-		require.LessOrEqual(t, len(list.Incidents), limit)
+		require.LessOrEqual(t, len(list.Incidents), f.Limit)
 		require.True(t, f.Before == 0 || list.Next < f.Before, "each page gets further")
 		for _, i := range list.Incidents {
 			ids = append(ids, i.ID)
@@ -179,5 +183,31 @@ func TestSearchesThatIndexAtOnceEachFindEverything(t *testing.T) {
 			})
 		}
 		searches.Wait()
+	})
+}
+
+func TestTheFiringListIsTheSameWhetherFewOrManyFire(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, cfg store.Config) {
+		a := newArchive(t, cfg)
+		var want []int64
+		for _, n := range []int{30, 3 * store.MaxTally} {
+			added := a.add(t, make([]string, n)...)
+			for k, i := range added {
+				switch i.Members = 1; k % 3 {
+				case 0:
+					i.Seen, want = i.Seen.Add(-time.Duration(k)*time.Second), slices.Insert(want, 0, i.ID)
+				case 1:
+					i.Resolved = 1
+				case 2:
+					i.Seen = i.Seen.Add(-store.Expiry - time.Minute)
+				}
+			}
+			require.NoError(t, a.Write(t.Context(), func(tx *store.Tx) error { return tx.SaveIncidents(added...) }))
+			got, _ := a.browse(t, store.Filter{Firing: true, Limit: n / 7})
+			assert.Equal(t, want, got)
+			tally, err := a.Tally(t.Context())
+			require.NoError(t, err)
+			assert.Equal(t, min(len(want), store.MaxTally), tally.Firing)
+		}
 	})
 }

@@ -25,6 +25,7 @@ CREATE TABLE incidents (
 CREATE INDEX incidents_by_group ON incidents (group_key, opened_at, id);
 CREATE INDEX incidents_by_age ON incidents (opened_at);
 CREATE INDEX incidents_firing ON incidents (id) WHERE resolved < members;
+CREATE INDEX incidents_by_news ON incidents (seen_at) WHERE resolved < members;
 
 CREATE TABLE bookkeeping (
     last_incident BIGINT NOT NULL, -- IDs are in links that people keep, so none is used twice
