@@ -11,36 +11,33 @@ import (
 	"github.com/breakwater/breakwater/pipeline"
 )
 
-// desk decides which changes of health this replica tells.
+// desk decides which changes of health this replica tells. It cannot see what
+// its peers have said, only the cooldowns that they hold.
 //
-// Whoever tells bad news holds a cooldown on it, and renews that for as long as
-// the news is true. Everyone else keeps asking for that cooldown, and gets it
-// only once nobody stands behind the news. So bad news is held back while a
-// peer has told it or the subsystem is flapping, and is never dropped.
+// Whoever tells bad news holds a cooldown on it, and renews that until anything
+// changes. Everyone else keeps asking for that cooldown, and gets it only once
+// nobody stands behind the news. So bad news is held back while a peer has told
+// it or the subsystem is flapping, and is never dropped.
+//
+// Whoever tells a recovery holds a short cooldown, and releases it at the next
+// failure, so that it never silences the next recovery.
 type desk struct {
-	cooldown pipeline.Cooldown
-	quiet    time.Duration
-	stories  map[string]*story // by subsystem
+	cooldown        pipeline.Cooldown
+	interval, quiet time.Duration
+	stories         map[string]*story // by subsystem
 }
 
 // story is what has happened to one subsystem, and what people know of it.
 type story struct {
-	now   notice.Change
-	heard state  // the last word, whichever replica gave it
-	blip  string // the reason of a failure since the last review
+	now     notice.Change
+	failed  bool   // since the last review
+	failure string // the reason of that, unless it was a pause
 
-	told       bool // this replica gave the last word, under claim
-	claim      cooldown.Claim
-	quietUntil time.Time // until then, a cooldown on bad news is the last outage's
+	alarmed    bool           // people have had bad news, from whichever replica
+	told       bool           // this replica has told what is true now
+	bad, good  cooldown.Claim // on this replica's last bad news and last recovery
+	quietUntil time.Time      // until then, a cooldown on bad news is the last outage's
 }
-
-// state is what a notice is about. Its zero value is healthy.
-type state struct {
-	level  degrade.Level
-	paused bool
-}
-
-func (s state) String() string { return s.level.String() + " " + strconv.FormatBool(s.paused) }
 
 func (d *desk) hear(t degrade.Transition) {
 	s := d.stories[t.Subsystem]
@@ -48,14 +45,15 @@ func (d *desk) hear(t degrade.Transition) {
 		s = &story{now: notice.Change{Subsystem: t.Subsystem}}
 		d.stories[t.Subsystem] = s
 	}
-	switch t.To {
-	case degrade.Recovering: // It is no news until it has lasted.
-	case degrade.Healthy:
-		s.now = notice.Change{Subsystem: t.Subsystem}
-	default:
-		s.now = notice.Change{Subsystem: t.Subsystem, Level: t.To, Reason: t.Reason, Paused: t.Paused}
+	if t.To == degrade.Recovering { // It is no news until it has lasted.
+		return
+	}
+	s.told = s.told && t.To == s.now.Level && t.Paused == s.now.Paused
+	s.now = notice.Change{Subsystem: t.Subsystem, Level: t.To, Paused: t.Paused}
+	if t.To != degrade.Healthy {
+		s.now.Reason, s.failed = t.Reason, true
 		if !t.Paused {
-			s.blip = t.Reason
+			s.failure = t.Reason
 		}
 	}
 }
@@ -63,20 +61,22 @@ func (d *desk) hear(t degrade.Transition) {
 // review returns what is to be told now, and whether to review again.
 func (d *desk) review(ctx context.Context) (news []notice.Change, open bool) {
 	for _, s := range d.stories {
+		if s.failed && s.good != (cooldown.Claim{}) {
+			_ = d.cooldown.Release(ctx, s.good) // It soon expires anyway.
+			s.good = cooldown.Claim{}
+		}
 		change, tell := s.now, false
 		switch {
 		case change.Level != degrade.Healthy:
 			tell, open = d.badNews(ctx, s), true
-		case s.heard != state{}:
-			// This cooldown only keeps peers from saying the same. It ends before the
-			// bad news can be told again.
-			_, tell = d.claim(ctx, s, "over "+s.heard.String(), d.quiet/2)
-			s.heard, s.told, s.quietUntil = state{}, false, time.Now().Add(d.quiet)
-		case s.blip != "" && time.Now().After(s.quietUntil):
-			change.Reason = s.blip
-			_, tell = d.claim(ctx, s, "blip", d.quiet)
+		case s.alarmed:
+			s.good, tell = d.claim(ctx, s, "recovered", 3*d.interval)
+			s.alarmed, s.quietUntil = false, time.Now().Add(d.quiet)
+		case s.failure != "" && time.Now().After(s.quietUntil):
+			change.Reason = s.failure
+			_, tell = d.claim(ctx, s, "failed and recovered", d.quiet)
 		}
-		s.blip = ""
+		s.failed, s.failure = false, ""
 		if tell {
 			news = append(news, change)
 		}
@@ -85,19 +85,13 @@ func (d *desk) review(ctx context.Context) (news []notice.Change, open bool) {
 }
 
 func (d *desk) badNews(ctx context.Context, s *story) (tell bool) {
-	now := state{s.now.Level, s.now.Paused}
-	if s.told && s.heard == now {
-		_ = d.cooldown.Renew(ctx, s.claim, d.quiet, 0) // At worst a peer repeats the news.
+	if s.told {
+		_ = d.cooldown.Renew(ctx, s.bad, d.quiet, 0) // At worst a peer repeats the news.
 		return false
 	}
-	claim, won := d.claim(ctx, s, now.String(), d.quiet)
-	switch {
-	case won:
-		s.heard, s.told, s.claim = now, true, claim
-	case !s.told && time.Now().After(s.quietUntil):
-		s.heard = now
-	}
-	return won
+	s.bad, s.told = d.claim(ctx, s, s.now.Level.String()+" "+strconv.FormatBool(s.now.Paused), d.quiet)
+	s.alarmed = s.alarmed || s.told || time.Now().After(s.quietUntil)
+	return s.told
 }
 
 // claim wins if the cooldowns cannot be reached: twice is better than never.

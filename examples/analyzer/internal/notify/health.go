@@ -49,7 +49,7 @@ func (n *Notifier) Health(cfg HealthConfig) (*Health, error) {
 		local, _ := cooldown.New(cooldown.Config{}) // The zero Config is valid.
 		cfg.Cooldown = pipeline.Local(local)
 	}
-	h := &Health{notifier: n, desk: desk{cooldown: cfg.Cooldown, quiet: cfg.Quiet, stories: map[string]*story{}}}
+	h := &Health{notifier: n, desk: desk{cooldown: cfg.Cooldown, interval: cfg.Interval, quiet: cfg.Quiet, stories: map[string]*story{}}}
 	for range n.channels {
 		h.unsent = append(h.unsent, map[string]notice.Change{})
 	}

@@ -26,7 +26,8 @@ func (r *rig) watch(t *testing.T, n int, shared pipeline.Cooldown) (replicas []*
 		require.NoError(t, err)
 		shared = pipeline.Local(manager)
 	}
-	for range n {
+	for i := range n {
+		time.Sleep(time.Duration(i) * interval / 4) // Replicas do not flush in step.
 		h, err := r.notifier.Health(HealthConfig{Cooldown: shared})
 		require.NoError(t, err)
 		r.tracker.Watch(h.Observe)
@@ -82,6 +83,25 @@ func TestFlappingIsDampedAndItsLastStateIsTold(t *testing.T) {
 		r.report(degrade.Degraded)
 		assert.Len(t, r.headlines(), 2)
 		pass(quiet)
+		assert.Equal(t, []string{"llm is degraded", "llm is healthy again", "llm is degraded"}, r.headlines())
+	})
+}
+
+func TestBadNewsIsToldAgainAfterARecoveryThatOnlyAPeerTold(t *testing.T) {
+	inBubble(t, Config{}, func(t *testing.T, r *rig) {
+		replicas := r.watch(t, 2, nil)
+		see := func(replica int, levels ...degrade.Level) {
+			for _, level := range levels {
+				replicas[replica].Observe(degrade.Transition{Subsystem: "llm", To: level})
+			}
+			pass(interval)
+		}
+		see(0, degrade.Degraded)
+		see(1, degrade.Degraded)
+		see(1, degrade.Healthy)
+		see(0, degrade.Healthy, degrade.Degraded)
+		see(1, degrade.Degraded)
+		pass(time.Hour)
 		assert.Equal(t, []string{"llm is degraded", "llm is healthy again", "llm is degraded"}, r.headlines())
 	})
 }
@@ -150,7 +170,7 @@ func TestTheLastWordIsNeverStale(t *testing.T) {
 		degrade.Healthy: "healthy again", degrade.Degraded: "degraded", degrade.Critical: "critical", degrade.Down: "down",
 	}
 	levels := rapid.SampledFrom([]degrade.Level{degrade.Healthy, degrade.Degraded, degrade.Critical, degrade.Down})
-	waits := rapid.SampledFrom([]time.Duration{time.Second, interval, 3 * interval, quiet / 2, quiet - interval, quiet + interval})
+	waits := rapid.SampledFrom([]time.Duration{time.Second, 4 * time.Second, interval, 3 * interval, quiet / 2, quiet - interval, quiet + interval})
 	rapid.Check(t, func(rt *rapid.T) {
 		history := append([]degrade.Level{degrade.Degraded}, rapid.SliceOfN(levels, 0, 10).Draw(rt, "levels")...)
 		gaps := rapid.SliceOfN(waits, len(history), len(history)).Draw(rt, "waits")

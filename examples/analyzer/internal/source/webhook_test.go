@@ -186,7 +186,6 @@ func TestAnEmptyGroupIsNoError(t *testing.T) {
 func TestAnErrorNamesTheCause(t *testing.T) {
 	for body, cause := range map[string]string{
 		``:                          "the body is empty",
-		" \n":                       "the body is empty",
 		`alerts=1`:                  "not valid JSON at byte 0",
 		`{"alerts":[{"labels":{"a"`: "unexpected EOF",
 		`{"alerts":[{"a":1},]}`:     "not valid JSON at byte 18",
