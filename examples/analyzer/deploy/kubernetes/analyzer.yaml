@@ -15,9 +15,6 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: analyzer
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "9101"
     spec:
       serviceAccountName: analyzer
       enableServiceLinks: false

@@ -126,6 +126,7 @@ func TestRealPrometheus(t *testing.T) {
 			evidence, _ := start(t).analyze(a)
 			require.Empty(t, evidence.Gaps, a.Name)
 			assert.Equal(t, value, evidence.Query.Series[0].Value, a.Name)
+			assert.NotEqual(t, 1, len(evidence.Query.Series[0].Points), "%s has its current value alone", a.Name)
 		}
 	})
 
