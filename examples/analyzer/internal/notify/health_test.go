@@ -74,6 +74,14 @@ func TestAFleetTellsEachChangeOnceEvenInsideTheCooldown(t *testing.T) {
 	})
 }
 
+func TestARecoverySoonAfterAnotherIsTold(t *testing.T) {
+	inBubble(t, Config{}, func(t *testing.T, r *rig) {
+		r.watch(t, 2, nil)
+		r.report(degrade.Degraded, degrade.Healthy, degrade.Down, degrade.Healthy)
+		assert.Equal(t, []string{"llm is degraded", "llm is healthy again", "llm is down", "llm is healthy again"}, r.headlines())
+	})
+}
+
 func TestFlappingIsDampedAndItsLastStateIsTold(t *testing.T) {
 	inBubble(t, Config{}, func(t *testing.T, r *rig) {
 		r.watch(t, 2, nil)
