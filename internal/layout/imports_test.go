@@ -98,7 +98,7 @@ func TestAnalyzerUsesThePublicAPIAndNoStageImportsOneUpstream(t *testing.T) {
 	// A package may import those in later layers. The last holds what they all share.
 	layers := [][]string{
 		{"demo"}, {"service"}, {"config", "web", "dashboard"}, {"source"}, {"triage"},
-		{"store", "evidence", "rules", "analyst", "notify", "simulated"},
+		{"store", "evidence", "rules", "llm", "notify", "simulator"},
 	}
 	shared := []string{"alert", "incident", "notice", "dependency", "secret"}
 	layerOf := func(name string) (string, int) {

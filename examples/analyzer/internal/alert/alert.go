@@ -102,3 +102,8 @@ func (a *Alert) Subject() string {
 	}
 	return a.Fingerprint
 }
+
+// Runbook returns the link to the alert's runbook, if it has one.
+func (a *Alert) Runbook() string {
+	return cmp.Or(a.Annotations["runbook_url"], a.Annotations["runbook"])
+}

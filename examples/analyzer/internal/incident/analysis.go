@@ -38,3 +38,11 @@ type Usage struct {
 
 // Total is the sum of the four kinds.
 func (u Usage) Total() int64 { return u.Input + u.Output + u.CacheWrite + u.CacheRead }
+
+// Add adds other to u.
+func (u *Usage) Add(other Usage) {
+	u.Input += other.Input
+	u.Output += other.Output
+	u.CacheWrite += other.CacheWrite
+	u.CacheRead += other.CacheRead
+}
