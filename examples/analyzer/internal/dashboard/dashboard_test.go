@@ -16,6 +16,7 @@ import (
 	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/dashboard"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/incident"
+	"github.com/breakwater/breakwater/examples/analyzer/internal/notice"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/store"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/store/storetest"
 )
@@ -123,6 +124,26 @@ func TestAnIncidentsPageSaysWhetherPeopleWereToldAndWhy(t *testing.T) {
 		verdict(true, "Told on ntfy. A message to slack is still waiting to go out.")
 		f.deliver("slack", "")
 		verdict(true, "Told on ntfy, slack.")
+	})
+}
+
+func TestAnIncidentThatResolvedUnanalysedIsToldWithItsResolves(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, cfg store.Config) {
+		f := newFixture(t, cfg)
+		i := f.fire(0, "Blip", alert.Warning, "web-1", "web-2")
+		i.State, i.Told, i.Resolved = store.Skipped, 2, 2
+		f.write(0, func(tx *store.Tx) error {
+			return errors.Join(tx.SaveIncidents(i), tx.AddEntries(store.Entry{Digest: incident.ResolvedDigest, Incident: i}),
+				tx.ResolveEpisodes([]*store.Episode{{IncidentID: 1, Position: 2, ResolvedPosition: 1}, {IncidentID: 1, Position: 1, ResolvedPosition: 2}}))
+		})
+		assertSays(t, f.read("/incidents/1"), "It resolved before it was analysed.", "Not told yet: it is held for a digest.")
+		assertSays(t, f.read("/incidents"), "Held for a digest")
+
+		f.write(0, func(tx *store.Tx) error {
+			return tx.Notify(&notice.Notification{Kind: notice.KindResolved}, []store.Mention{{Incident: i, First: 1, Last: 1}})
+		})
+		page := getJSON[struct{ Alerts []store.Member }](f, "/api/incidents/1")
+		assert.Equal(t, []int64{0, 1}, []int64{page.Alerts[0].NamedIn, page.Alerts[1].NamedIn})
 	})
 }
 

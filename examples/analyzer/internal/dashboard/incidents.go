@@ -36,7 +36,7 @@ func summarise(s *store.Summary) summary {
 	out := summary{
 		ID: s.ID, Name: s.Name, Scope: s.Scope, Subject: s.Subject, Severity: s.Severity, Status: "firing",
 		State: s.State, Delivery: s.Delivery, Opened: s.Opened, Seen: s.Seen,
-		Members: s.Members, Firing: s.Firing(), Told: s.Told, Omitted: s.Omitted,
+		Members: s.Members, Firing: s.Firing(), Told: named(&s.Incident), Omitted: s.Omitted,
 	}
 	if s.Firing() == 0 {
 		out.Status = "resolved"
@@ -47,6 +47,15 @@ func summarise(s *store.Summary) summary {
 		out.Cause, out.Analyst = s.Analysis.Cause, s.Analysis.Analyst
 	}
 	return out
+}
+
+// named counts the members that a notification has named. Those of a skipped
+// incident are first named when their resolves are.
+func named(i *store.Incident) int {
+	if i.State == store.Skipped {
+		return min(i.Told, i.ResolvedTold)
+	}
+	return i.Told
 }
 
 type listing struct {

@@ -37,7 +37,7 @@ func judge(d *store.Dossier) verdict {
 		return verdict{toneDown, false, "Not told: the message to " + dead + " could not be delivered."}
 	case pending != "":
 		return verdict{toneWait, false, "Not told yet: the message to " + pending + " is waiting to go out."}
-	case d.Told > 0:
+	case named(&d.Incident) > 0:
 		return verdict{toneIdle, true, "Told, in a notification that is no longer on record."}
 	case len(d.Digests) > 0:
 		return verdict{toneWait, false, "Not told yet: it is held for a digest."}

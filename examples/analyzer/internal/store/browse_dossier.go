@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -59,6 +60,8 @@ type Member struct {
 	Resolved time.Time   `json:"resolved_at,omitzero"`
 	// NamedIn is the ID of the first notification that named it, or 0.
 	NamedIn int64 `json:"named_in,omitempty"`
+
+	resolvedPosition int64
 }
 
 // MemberFilter selects a page of an incident's members.
@@ -103,13 +106,13 @@ func (s *Store) Dossier(ctx context.Context, id int64, f MemberFilter) (*Dossier
 
 func (d *Dossier) readMembers(q querier, positions []int64) (err error) {
 	d.Page, err = allFor(q, bulk[int64]{
-		text: `SELECT e.position, e.payload, e.subject, e.decision, e.received_at, e.resolved_at
+		text: `SELECT e.position, e.payload, e.subject, e.decision, e.received_at, e.resolved_at, COALESCE(e.resolved_position, 0)
 			FROM (VALUES {{rows}}) AS v CROSS JOIN episodes e
 			WHERE e.incident_id = v.column1 AND e.position = v.column2 ORDER BY e.position`,
 		row:    `(CAST(? AS BIGINT), CAST(? AS BIGINT))`,
 		values: func(args []any, position int64) []any { return append(args, d.ID, position) },
 	}, positions, func(m *Member) []any {
-		return []any{&m.Position, fromJSON(&m.Alert), &m.Subject, &m.Decision, when(&m.Received), when(&m.Resolved)}
+		return []any{&m.Position, fromJSON(&m.Alert), &m.Subject, &m.Decision, when(&m.Received), when(&m.Resolved), &m.resolvedPosition}
 	})
 	return err
 }
@@ -121,26 +124,45 @@ func (d *Dossier) readNotifications(q querier) error {
 		return err
 	}
 	ids = abridge(d, ids, maxNotifications)
-	if len(d.Page) > 0 {
-		type mention struct{ id, first, last int64 }
-		mentions, err := all(q, func(m *mention) []any { return []any{&m.id, &m.first, &m.last} },
-			`SELECT notification_id, first_position, last_position FROM mentions
-			WHERE incident_id = ? AND last_position >= ? AND first_position <= ?
-				AND (SELECT kind FROM notifications WHERE id = notification_id) <> 'resolved' ORDER BY notification_id`,
-			d.ID, d.Page[0].Position, d.Page[len(d.Page)-1].Position)
-		if err != nil {
+	// A member that resolved before it was announced is first named with the resolves.
+	for _, resolves := range []bool{false, true} {
+		if err := d.readNamings(q, resolves); err != nil {
 			return err
 		}
-		for n := range d.Page {
-			member := &d.Page[n]
-			if at := slices.IndexFunc(mentions, func(m mention) bool { return m.first <= member.Position && member.Position <= m.last }); at >= 0 {
-				member.NamedIn = mentions[at].id
-				ids = append(ids, member.NamedIn)
-			}
-		}
+	}
+	for _, member := range d.Page {
+		ids = append(ids, member.NamedIn)
 	}
 	slices.Sort(ids)
 	d.Notifications, err = notifications(q, slices.Compact(ids), 0)
+	return err
+}
+
+// readNamings sets NamedIn, where it is 0, from one kind of mention.
+func (d *Dossier) readNamings(q querier, resolves bool) error {
+	unnamed := map[int64]*Member{}
+	for n := range d.Page {
+		if m := &d.Page[n]; m.NamedIn == 0 && resolves {
+			unnamed[m.resolvedPosition] = m
+		} else if m.NamedIn == 0 {
+			unnamed[m.Position] = m
+		}
+	}
+	positions := slices.Sorted(maps.Keys(unnamed))
+	if len(positions) == 0 {
+		return nil
+	}
+	type mention struct{ id, first, last int64 }
+	mentions, err := all(q, func(m *mention) []any { return []any{&m.id, &m.first, &m.last} },
+		`SELECT notification_id, first_position, last_position FROM mentions
+		WHERE incident_id = ? AND last_position >= ? AND first_position <= ?
+			AND (SELECT kind = 'resolved' FROM notifications WHERE id = notification_id) = ? ORDER BY notification_id`,
+		d.ID, positions[0], positions[len(positions)-1], resolves)
+	for position, member := range unnamed {
+		if at := slices.IndexFunc(mentions, func(m mention) bool { return m.first <= position && position <= m.last }); at >= 0 {
+			member.NamedIn = mentions[at].id
+		}
+	}
 	return err
 }
 

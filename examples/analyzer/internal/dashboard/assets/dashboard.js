@@ -55,8 +55,7 @@ const refresh = coalesce(async () => {
 
 showTimes();
 setInterval(showTimes, 1000);
-// A search is not run again behind the reader's back, nor is a failed request.
-if (served.size > 1 && !new URLSearchParams(location.search).get("q")) {
+if (document.querySelector("main [data-live]")) {
   setInterval(refresh, REFRESH_MS);
   document.addEventListener("visibilitychange", refresh);
 }
