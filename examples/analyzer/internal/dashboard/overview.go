@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -73,7 +74,9 @@ func (o *overview) read(ctx context.Context, s *store.Store) (spent int64, err e
 		return 0, err
 	}
 	if o.Tally.Firing > 0 {
-		slices.SortStableFunc(latest.Incidents, func(a, b store.Summary) int { return b.Severity.Compare(a.Severity) })
+		slices.SortStableFunc(latest.Incidents, func(a, b store.Summary) int {
+			return cmp.Or(b.Severity.Compare(a.Severity), cmp.Compare(b.Firing(), a.Firing()))
+		})
 	}
 	o.Pending, o.Latest = backlog.Pending, list(latest).Incidents[:min(len(latest.Incidents), latestIncidents)]
 	return s.Spent(ctx, now.UTC().Format(time.DateOnly))
@@ -158,6 +161,8 @@ func budgetTile(spent, limit int64) tile {
 	}
 	t.Word, t.Tone, t.Detail = fmt.Sprintf("%d%% spent", 100*spent/limit), toneOK, grouped(spent)+" of "+grouped(limit)
 	switch {
+	case spent > 0 && 100*spent < limit:
+		t.Word = "Under 1% spent"
 	case spent >= limit:
 		t.Tone, t.Detail = toneBad, t.Detail+"; rules answer"
 	case spent >= limit-limit/5:
