@@ -61,7 +61,7 @@ func (a *attempt[J, R]) publish(ctx context.Context) {
 			break
 		}
 	}
-	if cancelled(ctx) {
+	if ctx.Err() != nil {
 		a.interrupt() // Nobody was told, so the job is not done.
 	}
 }

@@ -35,8 +35,8 @@ const (
 	Failed
 	// Refused means that the breaker was open, or Call returned a rejected error.
 	Refused
-	// Interrupted means that the caller cancelled or the Pool stopped before
-	// anyone was told. Result.Next holds the job.
+	// Interrupted means that the caller's context ended or the Pool stopped
+	// before anyone was told. Result.Next holds the job.
 	Interrupted
 )
 
