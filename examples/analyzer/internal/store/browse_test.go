@@ -157,11 +157,14 @@ func TestAlertsThatReusePrunedIDsAreFound(t *testing.T) {
 func TestACostlySearchIsSpreadOverPagesAndMissesNothing(t *testing.T) {
 	a := newArchive(t, store.Config{Dir: t.TempDir()})
 	padding := strings.Repeat(" padding", 500)
-	a.join(t, a.add(t, "left"), "right", 1)
-	a.join(t, a.add(t, slices.Repeat([]string{"left", "right"}, 1500)...), padding, 3000)
-	a.join(t, a.add(t, "right"), "left", 1)
+	names := slices.Repeat([]string{"left", "right"}, 1536)
+	var want []int64
+	for id := len(names); id > 0; id -= 128 { // Some are at the edge of a block, where a page ends.
+		names[id-1], want = "right left", append(want, int64(id))
+	}
+	a.join(t, a.add(t, names...), padding, len(names))
 	ids, pages := a.search(t, "left right", 50)
-	assert.Equal(t, []int64{3002, 1}, ids)
+	assert.Equal(t, want, ids)
 	assert.Greater(t, pages, 1)
 
 	ids, pages = a.search(t, "absent", 50)
