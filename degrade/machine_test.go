@@ -96,8 +96,8 @@ func TestBlamelessErrorsLeaveTheStreakAsItWas(t *testing.T) {
 func TestIntervalDoublesToItsCapAndResetsOnlyAfterSustainedHealth(t *testing.T) {
 	run(t, degrade.Config{MaxInterval: 5 * time.Minute}, func(t *testing.T, f *fixture) {
 		f.fail(3)
-		for _, want := range []time.Duration{30, 60, 120, 240, 300, 300} {
-			assert.Equal(t, want*time.Second, f.wait())
+		for _, want := range []float64{30, 60, 120, 240, 300, 300} {
+			assert.Equal(t, want, f.wait().Seconds())
 			f.probe().Done(errBroken)
 		}
 		for _, tc := range []struct{ healthyFor, want time.Duration }{{5*time.Minute - 1, 5 * time.Minute}, {5 * time.Minute, interval}} {

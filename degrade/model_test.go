@@ -2,6 +2,7 @@ package degrade_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -94,7 +95,7 @@ func (m *model) called(err error) {
 	switch {
 	case err == nil && m.FailureWindow == 0:
 		m.failures = nil
-	case err != errBroken: //nolint:errorlint // Nothing wraps it here.
+	case !errors.Is(err, errBroken):
 	case m.Level == degrade.Recovering:
 		m.setBack()
 	case m.Level == degrade.Healthy:
@@ -107,8 +108,8 @@ func (m *model) called(err error) {
 
 func (m *model) probed(err error) {
 	m.probe = nil
-	switch err { //nolint:errorlint // Nothing wraps them here.
-	case nil:
+	switch {
+	case err == nil:
 		m.Probes.Success, m.LastProbe = m.Probes.Success+1, time.Now()
 		if m.ConsecutiveProbes++; m.Level != degrade.Recovering {
 			m.move(degrade.Recovering)
@@ -117,7 +118,7 @@ func (m *model) probed(err error) {
 			m.move(degrade.Healthy)
 		}
 		m.plan()
-	case errBroken:
+	case errors.Is(err, errBroken):
 		m.Probes.Failure, m.LastProbe = m.Probes.Failure+1, time.Now()
 		m.setBack()
 	default:

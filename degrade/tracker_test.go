@@ -66,9 +66,9 @@ func TestPolicyIsFoundByNameThenByLongestPrefix(t *testing.T) {
 		require.NoError(t, f.SetPolicy("login:set", degrade.Policy{ProbeInterval: 5 * time.Second}))
 		require.NoError(t, f.SetPolicy("login:kept", degrade.Policy{FailureThreshold: 9}))
 		assert.ErrorContains(t, f.SetPolicy(db, degrade.Policy{EscalateAfter: -1}), "EscalateAfter")
-		for name, want := range map[string]time.Duration{db: 1, "llm": 2, "login:7": 3, "login:root": 4, "login:x": 1, "login:set": 5, "login:kept": 3} {
+		for name, want := range map[string]float64{db: 1, "llm": 2, "login:7": 3, "login:root": 4, "login:x": 1, "login:set": 5, "login:kept": 3} {
 			f.Report(name, degrade.Degraded, "")
-			assert.Equal(t, want*time.Second, time.Until(f.Health(name).NextProbeAt), name)
+			assert.Equal(t, want, time.Until(f.Health(name).NextProbeAt).Seconds(), name)
 		}
 	})
 }
