@@ -26,7 +26,7 @@ type agreed struct {
 	lastProbe time.Time
 
 	adopted string    // the record that it came from, if it was another replica's
-	expires time.Time // of that record
+	expires time.Time // when we stop believing that record
 }
 
 func (a agreed) matches(h degrade.Snapshot) bool {
@@ -86,7 +86,8 @@ func (s *sharedLevels) follow(shares func(string) bool) {
 		}
 		a = agreed{
 			level: theirs.Level, awaiting: theirs.AwaitingApproval && theirs.Level == degrade.Down, lastProbe: was.LastProbe,
-			adopted: r.text, expires: time.Now().Add(s.table.lifetime - s.table.age(r)),
+			// A round after the record's end, so that it is not adopted again.
+			adopted: r.text, expires: time.Now().Add(s.table.lifetime - s.table.age(r)).Add(s.table.fleet.config.Interval),
 		}
 		if theirs.LastProbe.After(a.lastProbe) {
 			a.lastProbe = theirs.LastProbe
