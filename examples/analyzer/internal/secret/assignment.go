@@ -76,7 +76,7 @@ func endsWith(s, ending string) bool {
 
 // hides reports whether value is a credential under a key of this secrecy.
 func (k secrecy) hides(value string) bool {
-	if k == public || strings.Trim(value, "*") == "" || strings.HasPrefix(value, Placeholder) {
+	if k == public || strings.Trim(value, "*") == "" || value == Placeholder {
 		return false
 	}
 	for _, nothing := range [...]string{"true", "false", "null", "nil", "<nil>", "none", "yes", "no"} {
@@ -147,21 +147,24 @@ func value(s string, i int, k secrecy) span {
 	if strings.HasPrefix(s[i:], "[") && !strings.HasPrefix(s[i:], Placeholder) {
 		i++ // a list of one, as headers are printed
 	}
-	for _, notValue := range [...]string{Placeholder, "${", "$(", "{{", `{"`, `{\`, "{ ", "{\n", "{}", "<set "} {
-		if strings.HasPrefix(s[i:], notValue) {
+	at := quoted(s, i)
+	inQuotes := at.start > i
+	if strings.HasPrefix(s[at.start:], pemBegin) {
+		return privateKey(s, at.start) // It runs past the end of the line.
+	}
+	// All that can rule a long value out comes before the search for its end.
+	if word := skip(s, at.start, letter); k == wholeLine && is(s, word, blank) {
+		if at.start = afterScheme(s, at.start, word); at.start < 0 {
 			return span{}
 		}
 	}
-	at := quoted(s, i)
-	if at.start == i {
-		at.end = unquotedEnd(s, i, k)
-	}
-	if k == wholeLine {
-		if scheme := skip(s, at.start, letter); is(s[:at.end], scheme, blank) {
-			if at.start = afterScheme(s, at.start, scheme); at.start < 0 {
-				return span{}
-			}
+	for _, notValue := range [...]string{Placeholder, "${", "$(", "{{", `{"`, `{\`, "{ ", "{\n", "{}", "<set "} {
+		if strings.HasPrefix(s[at.start:], notValue) {
+			return span{}
 		}
+	}
+	if !inQuotes {
+		at.end = unquotedEnd(s, at.start, k)
 	}
 	if at.start >= at.end || !k.hides(s[at.start:at.end]) {
 		return span{}

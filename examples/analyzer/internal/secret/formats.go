@@ -113,6 +113,7 @@ func privateKey(s string, i int) span {
 // unescaped, so it runs to the last @ before the host's own end.
 func urlPassword(s string, i int) span {
 	colon, at := -1, -1
+	host := false // what follows the @ has a dot or a port
 scan:
 	for j := i; j < len(s) && !is(s, j, stop); j++ {
 		switch s[j] {
@@ -120,13 +121,15 @@ scan:
 			if strings.HasPrefix(s[j:], "://") {
 				break scan
 			}
-			if colon < 0 && at < 0 {
+			if host = at >= 0; colon < 0 && !host {
 				colon = j
 			}
+		case '.':
+			host = at >= 0
 		case '@':
-			at = j
+			at, host = j, false
 		case '/', '?', '#', ',':
-			if colon < 0 || at >= 0 || skip(s, colon+1, digit) == j || s[i] == '[' {
+			if colon < 0 || s[i] == '[' || host || isPort(s, colon+1, j) {
 				break scan
 			}
 		}
@@ -138,4 +141,8 @@ scan:
 		return span{i, at}
 	}
 	return span{}
+}
+
+func isPort(s string, start, end int) bool {
+	return end-start <= len("65535") && skip(s[:end], start, digit) == end
 }
