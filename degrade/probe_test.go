@@ -175,6 +175,16 @@ func TestHeartbeatFindsAnOutageAndItsEndWithNoTraffic(t *testing.T) {
 	})
 }
 
+func TestHeartbeatThatPassesResetsTheStreak(t *testing.T) {
+	run(t, degrade.Config{}, func(t *testing.T, f *fixture) {
+		f.ScheduleHeartbeat(db, new(canary).probe, 0)
+		f.fail(2)
+		sleep(f.wait())
+		f.fail(2)
+		assert.Equal(t, degrade.Healthy, f.level())
+	})
+}
+
 func TestTransitionCancelsTheProbeInProgress(t *testing.T) {
 	run(t, degrade.Config{}, func(t *testing.T, f *fixture) {
 		ended := make(chan error, 1)

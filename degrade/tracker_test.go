@@ -166,6 +166,20 @@ func TestManyNamesAreNeverTakenForEachOther(t *testing.T) {
 	})
 }
 
+func TestSubsystemNamedFirstIsStillGuardedAfterManyEvictions(t *testing.T) {
+	run(t, degrade.Config{MaxSubsystems: 256, FailureThreshold: 1}, func(t *testing.T, f *fixture) {
+		f.permit().Done(nil)
+		_, _ = f.chain(returns("a", degrade.ErrUnavailable), returns("cache", nil))
+		for i := range 2000 {
+			f.permit().Done(nil)
+			f.Observe(strconv.Itoa(i), nil)
+		}
+		assert.EqualValues(t, 1, f.health().Fallbacks, "a subsystem in use lost its counters")
+		f.permit().Done(errBroken)
+		_ = f.refusal()
+	})
+}
+
 func TestWatchersSeeAnUnbrokenChainWhateverOtherWatchersDo(t *testing.T) {
 	run(t, degrade.Config{}, func(t *testing.T, f *fixture) {
 		stopPanicking := f.Watch(func(degrade.Transition) { panic("watcher") })
