@@ -78,7 +78,7 @@ func TestAFileIsRereadOnceASecondAndKeepsItsLastGoodValue(t *testing.T) {
 
 func TestAFileThatHoldsNoSecretIsRefusedByName(t *testing.T) {
 	_, path, write := onDisk(t, "fine")
-	for content, want := range map[string]string{" \n": "is empty", strings.Repeat("x", 64<<10+1): "is over 64 KiB"} {
+	for content, want := range map[string]string{"\r\n": "is empty", strings.Repeat("x", 64<<10+1): "is over 64 KiB"} {
 		write(content)
 		_, err := secret.File(path)
 		assert.ErrorContains(t, err, path+" "+want)
