@@ -59,3 +59,10 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.subsystem }} is not healthy. The analyzer's dashboard gives the reason."
+
+      - alert: AnalyzerOverBudget
+        expr: sum(increase(analyzer_llm_over_budget_total[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: DAILY_TOKEN_BUDGET is spent, so the rules analyst answers in place of a model.

@@ -51,7 +51,7 @@ func Analyze(c incident.Case, now time.Time) incident.Analysis {
 		Cause:    found.cause,
 		Evidence: append(evidence, v.recurrence()...),
 		NextStep: found.next,
-		Runbook:  v.annotation("runbook_url", "runbook"),
+		Runbook:  v.lead.Runbook(),
 		Caveats:  slices.Clone(c.Evidence.Gaps),
 		At:       now,
 	}
