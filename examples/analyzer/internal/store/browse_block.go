@@ -17,7 +17,7 @@ import (
 // Its filter has a bit set for each substring of up to three bytes, so a search
 // reads few of the blocks that lack one of its words.
 type block struct {
-	id          int64 // 0 if it is not stored
+	id          int64 // 0 unless text has yet to be read from the database
 	first, last int64 // the range of its incidents' IDs
 	text        string
 }

@@ -2,8 +2,8 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
+	"maps"
+	"slices"
 )
 
 // Index packs episodes once minUnindexed are waiting, and at most maxUnindexed
@@ -65,16 +65,27 @@ func (tx *Tx) addBlock(b *block, filter []byte) error {
 	return tx.exec(`INSERT INTO search_texts (block_id, body) VALUES (?, ?)`, b.id, b.text)
 }
 
-// load reads a stored block's text. One that was pruned meanwhile has none.
-func (b *block) load(q querier) error {
-	if b.id == 0 {
-		return nil
+// take returns the first of blocks with its text, of which one that was pruned
+// meanwhile has none. It reads a few ahead, to save round trips.
+func take(q querier, blocks []block) (first block, err error) {
+	if blocks[0].id != 0 {
+		ahead := map[int64]*block{}
+		for n := range min(len(blocks), 16) {
+			if b := &blocks[n]; b.id != 0 {
+				ahead[b.id], b.id = b, 0
+			}
+		}
+		var texts []block
+		texts, err = allFor(q, bulk[int64]{
+			text: `SELECT block_id, body FROM search_texts WHERE block_id IN ({{rows}})`,
+			row:  `?`, values: itself[int64],
+		}, slices.Collect(maps.Keys(ahead)), func(b *block) []any { return []any{&b.id, &b.text} })
+		for _, loaded := range texts {
+			ahead[loaded.id].text = loaded.text
+		}
 	}
-	err := one(q, `SELECT body FROM search_texts WHERE block_id = ?`, []any{b.id}, &b.text)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	}
-	return err
+	first, blocks[0].text = blocks[0], ""
+	return first, err
 }
 
 // pruneSearch follows a deletion of incidents. It drops the blocks that have

@@ -61,7 +61,7 @@ func (s *Store) searchIncidents(ctx context.Context, words []string, before int6
 		return slices.BinarySearchFunc(ids, id, func(a, b int64) int { return cmp.Compare(b, a) })
 	}
 	read := 0
-	for _, b := range blocks {
+	for n, b := range blocks {
 		// Every incident above b.last has been searched in full.
 		settled, _ := rank(b.last)
 		if settled >= limit {
@@ -74,7 +74,7 @@ func (s *Store) searchIncidents(ctx context.Context, words []string, before int6
 		if through, _ := rank(b.first - 1); int64(through-settled) > min(b.last, before-1)-b.first {
 			continue // All of its incidents are known to match.
 		}
-		if err := b.load(s.read(ctx)); err != nil {
+		if b, err = take(s.read(ctx), blocks[n:]); err != nil {
 			return nil, 0, err
 		}
 		read += len(b.text)
@@ -102,8 +102,9 @@ func (s *Store) searchMembers(ctx context.Context, i *Incident, words []string, 
 	if err != nil {
 		return nil, err
 	}
-	for _, b := range blocks {
-		if err := b.load(s.read(ctx)); err != nil {
+	for n := range blocks {
+		b, err := take(s.read(ctx), blocks[n:])
+		if err != nil {
 			return nil, err
 		}
 		for id, position := range b.matches(words) {
