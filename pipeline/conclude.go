@@ -41,14 +41,16 @@ func (a *attempt[J, R]) interrupt() {
 
 // reschedule sets Next and RetryAfter if the job may run again.
 func (a *attempt[J, R]) reschedule() {
-	next, again := a.ticket, false
+	var again bool
+	next := a.ticket
 	if a.result.Outcome == Failed {
 		next.attempts++
 		a.result.RetryAfter, again = a.runner.retryWait(a.result.Err, next.attempts, a.runner.config.MaxAttempts)
 	} else {
 		next.refusals++
-		if next.admitted.IsZero() {
-			next.admitted = a.runner.now()
+		// A ticket made by hand, or on a clock that is ahead, counts from now.
+		if now := a.runner.now(); next.admitted.IsZero() || next.admitted.After(now) {
+			next.admitted = now
 		}
 		a.result.RetryAfter, again = a.runner.replayWait(a.result.Err, next.refusals, next.admitted)
 	}
@@ -67,8 +69,7 @@ func (r *Runner[J, R]) retryWait(err error, failures, maxAttempts int) (wait tim
 }
 
 func (r *Runner[J, R]) replayWait(err error, refusals int, admitted time.Time) (wait time.Duration, again bool) {
-	// A ticket from a machine whose clock is ahead gains no time by it.
-	left := r.config.ReplayFor - max(time.Since(admitted), 0)
+	left := r.config.ReplayFor - time.Since(admitted)
 	if left <= 0 {
 		return 0, false
 	}

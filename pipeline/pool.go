@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/breakwater/breakwater/cooldown"
@@ -43,11 +44,13 @@ type Pool[J, R any] struct {
 	abort   context.CancelCauseFunc
 	drained chan struct{} // closed once the pool is stopping and nothing is pending
 
-	mu       sync.Mutex
-	stopping bool
-	ready    queue[J]
-	delayed  map[*task[J]]*time.Timer
-	stats    PoolStats
+	stopping       atomic.Bool // set under mu
+	refusedStopped atomic.Uint64
+
+	mu      sync.Mutex
+	ready   queue[J]
+	delayed map[*task[J]]*time.Timer
+	stats   PoolStats
 }
 
 // PoolStats is a snapshot of a Pool, in which Accepted == Finished + Pending.
@@ -88,7 +91,10 @@ func (p *Pool[J, R]) Submit(ctx context.Context, job J) (cooldown.Verdict, error
 	if p == nil {
 		return cooldown.Accepted, ErrStopped
 	}
-	if err := cmp.Or(ctx.Err(), p.open()); err != nil {
+	if err := ctx.Err(); err != nil {
+		return cooldown.Accepted, err
+	}
+	if err := p.checkOpen(); err != nil {
 		return cooldown.Accepted, err
 	}
 	urgent := p.runner.config.Urgent != nil && p.runner.config.Urgent(job)
@@ -105,15 +111,9 @@ func (p *Pool[J, R]) Submit(ctx context.Context, job J) (cooldown.Verdict, error
 	return verdict, err
 }
 
-func (p *Pool[J, R]) open() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.openLocked()
-}
-
-func (p *Pool[J, R]) openLocked() error {
-	if p.stopping {
-		p.stats.RefusedStopped++
+func (p *Pool[J, R]) checkOpen() error {
+	if p.stopping.Load() {
+		p.refusedStopped.Add(1)
 		return ErrStopped
 	}
 	return nil
@@ -122,7 +122,7 @@ func (p *Pool[J, R]) openLocked() error {
 func (p *Pool[J, R]) accept(ticket Ticket[J], urgent bool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.openLocked(); err != nil {
+	if err := p.checkOpen(); err != nil {
 		return err
 	}
 	if p.ready.len+len(p.delayed) >= p.config.Queue {
@@ -147,10 +147,9 @@ func (p *Pool[J, R]) Stop(ctx context.Context) error {
 		return nil
 	}
 	p.mu.Lock()
-	if !p.stopping && p.stats.Pending == 0 {
+	if !p.stopping.Swap(true) && p.stats.Pending == 0 {
 		close(p.drained)
 	}
-	p.stopping = true
 	p.mu.Unlock()
 
 	select {
@@ -177,6 +176,6 @@ func (p *Pool[J, R]) Stats() PoolStats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	stats := p.stats
-	stats.Queued, stats.Delayed = p.ready.len, len(p.delayed)
+	stats.Queued, stats.Delayed, stats.RefusedStopped = p.ready.len, len(p.delayed), p.refusedStopped.Load()
 	return stats
 }

@@ -95,13 +95,25 @@ func TestReplayEndsReplayForAfterAdmitAndSaysSo(t *testing.T) {
 	})
 }
 
-func TestHandMadeTicketIsReplayedFromItsFirstRefusal(t *testing.T) {
+func TestTicketWithNoUsableTimeIsReplayedFromItsFirstRefusal(t *testing.T) {
+	var fromTheFuture ticket
+	require.NoError(t, fromTheFuture.UnmarshalJSON([]byte(`{"version":1,"job":{},"admitted":"2999-01-01T00:00:00Z"}`)))
+	for _, first := range []ticket{{}, fromTheFuture} {
+		bubble(t, replaying, func(t *testing.T, r *rig) {
+			r.config.Breaker.ForceOpen()
+			next := r.Process(t.Context(), first).Next
+			require.NotNil(t, next)
+			time.Sleep(time.Hour)
+			assert.Nil(t, r.Process(t.Context(), *next).Next)
+		})
+	}
+}
+
+func TestReplayNeverSpins(t *testing.T) {
 	bubble(t, replaying, func(t *testing.T, r *rig) {
-		r.config.Breaker.ForceOpen()
-		next := r.Process(t.Context(), ticket{Job: job{ID: "a"}}).Next
-		require.NotNil(t, next)
-		time.Sleep(time.Hour)
-		assert.Nil(t, r.Process(t.Context(), *next).Next)
+		r.trip()
+		time.Sleep(openFor - time.Nanosecond)
+		assert.GreaterOrEqual(t, r.run(job{ID: "a"}).RetryAfter, time.Second)
 	})
 }
 
@@ -131,9 +143,11 @@ func TestRecoveryIsNoStampede(t *testing.T) {
 		assert.GreaterOrEqual(t, shortest, openFor)
 		assert.Greater(t, longest-shortest, openFor/4)
 	})
-	bubble(t, retrying, func(t *testing.T, r *rig) {
-		r.failWith(errBoom)
-		shortest, longest := waits(r)
-		assert.Greater(t, longest-shortest, 2*time.Second)
-	})
+	for _, err := range []error{errBoom, throttledError(time.Minute)} {
+		bubble(t, retrying, func(t *testing.T, r *rig) {
+			r.failWith(err)
+			shortest, longest := waits(r)
+			assert.Greater(t, longest-shortest, 2*time.Second)
+		})
+	}
 }

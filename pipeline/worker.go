@@ -68,7 +68,7 @@ func (p *Pool[J, R]) finish(leftOver bool) {
 	if leftOver {
 		p.stats.LeftOver++
 	}
-	if p.stopping && p.stats.Pending == 0 {
+	if p.stopping.Load() && p.stats.Pending == 0 {
 		close(p.drained)
 	}
 }

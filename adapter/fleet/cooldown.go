@@ -70,29 +70,7 @@ func (s *store) claimShared(requests []pipeline.Request) (decisions []pipeline.D
 	if !link.up() {
 		return nil, false
 	}
-	decisions = make([]pipeline.Decision, len(requests))
-	keys, args := make([]string, 0, 3*len(requests)), make([]any, 1, 1+4*len(requests))
-	ask := func(prefix, key string, ttl time.Duration) string {
-		if key == "" || ttl <= 0 {
-			args = append(args, 0)
-			return ""
-		}
-		keys, args = append(keys, prefix+key), append(args, millis(ttl))
-		return key
-	}
-	for i, r := range requests {
-		value := len(args)
-		args = append(args, nil)
-		fingerprint := ask(s.fingerprints, r.Fingerprint, r.TTL)
-		group := ask(s.groups, r.Group, r.GroupTTL)
-		ask(s.markers, r.Fingerprint, r.MarkerTTL)
-		if fingerprint != "" || group != "" {
-			decisions[i].Claim = s.local.NewClaim(fingerprint, group)
-			args[value] = valueOf(decisions[i].Claim)
-		} else { // Only a marker, which needs an owner too.
-			args[value] = valueOf(s.local.NewClaim(r.Fingerprint, ""))
-		}
-	}
+	decisions, keys, args := s.encode(requests)
 	if len(keys) == 0 {
 		return decisions, true
 	}
@@ -120,6 +98,36 @@ func (s *store) claimShared(requests []pipeline.Request) (decisions []pipeline.D
 	}
 	s.fleet.claims.Add(uint64(len(requests)))
 	return decisions, true
+}
+
+// encode makes each request's claim, and the script's arguments but the first.
+func (s *store) encode(requests []pipeline.Request) (decisions []pipeline.Decision, keys []string, args []any) {
+	decisions = make([]pipeline.Decision, len(requests))
+	keys, args = make([]string, 0, 3*len(requests)), make([]any, 1, 1+2*len(requests))
+	ask := func(prefix, key string, ttl time.Duration) (string, int64) {
+		if key == "" || ttl <= 0 {
+			return "", 0
+		}
+		keys = append(keys, prefix+key)
+		return key, millis(ttl)
+	}
+	var last [3]int64
+	var ttls any // The requests of a batch mostly share this text.
+	for i, r := range requests {
+		fingerprint, ttl := ask(s.fingerprints, r.Fingerprint, r.TTL)
+		group, groupTTL := ask(s.groups, r.Group, r.GroupTTL)
+		_, markerTTL := ask(s.markers, r.Fingerprint, r.MarkerTTL)
+		if these := [3]int64{ttl, groupTTL, markerTTL}; ttls == nil || these != last {
+			last, ttls = these, fmt.Sprint(ttl, groupTTL, markerTTL)
+		}
+		if fingerprint != "" || group != "" {
+			decisions[i].Claim = s.local.NewClaim(fingerprint, group)
+			args = append(args, valueOf(decisions[i].Claim), ttls)
+		} else { // At most a marker, which needs an owner too.
+			args = append(args, valueOf(s.local.NewClaim(r.Fingerprint, "")), ttls)
+		}
+	}
+	return decisions, keys, args
 }
 
 func (s *store) claimLocal(ctx context.Context, requests []pipeline.Request) []pipeline.Decision {

@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"testing"
 	"time"
@@ -59,6 +60,17 @@ func TestPauseReachesAllOutlastsReportsAndEndsFromAnyReplica(t *testing.T) {
 	b.tracker.Resume("llm")
 	a.awaitLevel("llm", degrade.Degraded)
 	assert.False(t, s.join(t).tracker.Health("llm").Paused)
+}
+
+func TestOldPauseIsRenewedBeforeItExpires(t *testing.T) {
+	server := testserver.StartRedis(t)
+	s := siteOf(server)
+	key, old := "{"+s.prefix+"}:pauses", fmt.Sprintf(`1 %d {"paused":true}`, time.Now().AddDate(0, 0, -29).UnixMilli())
+	must(server.Do("hset", key, ":llm", old))
+	r := s.join(t)
+	settle(r)
+	assert.Greater(t, must(server.Do("hget", key, ":llm")), old)
+	assert.True(t, r.tracker.Health("llm").Paused)
 }
 
 func TestStalePauseAndLevelDoNotOverwriteNewerOnes(t *testing.T) {

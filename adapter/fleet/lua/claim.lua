@@ -2,8 +2,8 @@
 -- accepted, 1 fingerprint cooling, 2 group cooling), plus 4 if it set the marker.
 --
 -- ARGV[1] is the time at which the caller stops waiting. Then each request has
--- its value, and the TTLs of its fingerprint, group and marker. KEYS holds a key
--- for each TTL that is not 0.
+-- its value, and the TTLs of its fingerprint, group and marker in one string.
+-- KEYS holds a key for each TTL that is not 0.
 
 -- A late claim would be nobody's, and would suppress a job that nobody runs.
 if now > tonumber(ARGV[1]) then
@@ -37,24 +37,28 @@ local function set(key, value, ttl)
   end
 end
 
-local answers = {}
-for i = 2, #ARGV, 4 do
+local answers, ttls, ttl, groupTTL, markerTTL = {}
+for i = 2, #ARGV, 2 do
   local value, answer = ARGV[i], 0
-  local fingerprint = nextKey(ARGV[i + 1])
-  local group = nextKey(ARGV[i + 2])
-  local marker = nextKey(ARGV[i + 3])
+  if ARGV[i + 1] ~= ttls then
+    ttls = ARGV[i + 1]
+    ttl, groupTTL, markerTTL = string.match(ttls, '(%d+) (%d+) (%d+)')
+  end
+  local fingerprint = nextKey(ttl)
+  local group = nextKey(groupTTL)
+  local marker = nextKey(markerTTL)
   if cooling(fingerprint, value) then
     answer = 1
   elseif cooling(group, value) then
     answer = 2
   else
-    set(fingerprint, value, ARGV[i + 1])
-    set(group, value, ARGV[i + 2])
+    set(fingerprint, value, ttl)
+    set(group, value, groupTTL)
   end
   if answer ~= 1 and marker and not cooling(marker, value) then
-    set(marker, value, ARGV[i + 3])
+    set(marker, value, markerTTL)
     answer = answer + 4
   end
-  answers[#answers + 1] = 48 + answer
+  answers[i / 2] = 48 + answer
 end
 return string.char(unpack(answers))
