@@ -88,7 +88,7 @@ func checkURL(flag *kong.Flag) error {
 	case secret.Value:
 		text = value.Get()
 	}
-	if text == "" || !flag.Tag.Has("url") {
+	if text == "" || !flag.Tag.Has("url") || flag.Hidden { // A secret's file form is hidden.
 		return nil
 	}
 	schemes := strings.Split(flag.Tag.Get("url"), ",")

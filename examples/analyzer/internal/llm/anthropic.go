@@ -22,7 +22,9 @@ type anthropicAPI struct {
 
 func newAnthropic(cfg *Config, client checked) *anthropicAPI {
 	// Left to itself, the SDK would retry, and pick up whatever credentials it finds.
-	options := []option.RequestOption{option.WithoutEnvironmentDefaults(), option.WithMaxRetries(0), option.WithHTTPClient(client)}
+	options := []option.RequestOption{
+		option.WithoutEnvironmentDefaults(), option.WithoutOpenTelemetry(), option.WithMaxRetries(0), option.WithHTTPClient(client),
+	}
 	if cfg.AnthropicURL != "" {
 		options = append(options, option.WithBaseURL(cfg.AnthropicURL))
 	}
@@ -30,14 +32,14 @@ func newAnthropic(cfg *Config, client checked) *anthropicAPI {
 }
 
 // credentials are read for each call, so that a rotated file takes effect.
-func (a *anthropicAPI) credentials() (options []option.RequestOption) {
-	if a.key.IsSet() {
-		options = append(options, option.WithAPIKey(a.key.Get()))
+func (a *anthropicAPI) credentials() []option.RequestOption {
+	switch {
+	case a.token.IsSet():
+		return []option.RequestOption{option.WithAuthToken(a.token.Get())}
+	case a.key.IsSet():
+		return []option.RequestOption{option.WithAPIKey(a.key.Get())}
 	}
-	if a.token.IsSet() {
-		options = append(options, option.WithAuthToken(a.token.Get()))
-	}
-	return options
+	return nil
 }
 
 type anthropicConversation struct {

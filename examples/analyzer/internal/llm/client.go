@@ -59,9 +59,10 @@ type statusError struct {
 
 // Error quotes only a message in the form that the APIs use: a proxy's page is noise.
 func (e *statusError) Error() string {
-	var body struct{ Error struct{ Message string } }
-	_ = json.Unmarshal([]byte(e.body), &body) // Without one, the status says it.
-	return strings.TrimSpace(fmt.Sprint("HTTP ", e.status, " ", cmp.Or(body.Error.Message, http.StatusText(e.status))))
+	var nested struct{ Error struct{ Message string } }
+	var flat struct{ Error, Message string }
+	_, _ = json.Unmarshal([]byte(e.body), &nested), json.Unmarshal([]byte(e.body), &flat) // One shape at most fits.
+	return strings.TrimSpace(fmt.Sprint("HTTP ", e.status, " ", cmp.Or(nested.Error.Message, flat.Error, flat.Message, http.StatusText(e.status))))
 }
 
 // needsPerson reports a refused credential, a spent quota, or a wrong model or
@@ -71,7 +72,8 @@ func (e *statusError) needsPerson() bool {
 	case http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden, http.StatusNotFound:
 		return true
 	case http.StatusBadRequest, http.StatusTooManyRequests:
-		return e.mentions("spend_limit_reached", "insufficient_quota", "usage limit", "credit balance")
+		return e.mentions("spend_limit_reached", "insufficient_quota", "usage limit", "credit balance",
+			"model_not_found", "not a valid model", "invalid model", "invalid_api_key")
 	}
 	return false
 }

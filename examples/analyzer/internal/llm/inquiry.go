@@ -17,6 +17,7 @@ import (
 const (
 	maxOutput        = 4096 // tokens in one reply, thinking included
 	maxCallsPerRound = 8
+	maxResults       = 24 << 10 // bytes of tool output in one round
 	answerNow        = "Use no more tools. Give your answer now, from what you have."
 )
 
@@ -50,10 +51,8 @@ func (q *inquiry) ask(ctx context.Context, p *provider) (string, error) {
 
 	for round := 0; ; round++ {
 		size += next.tokens()
-		// Another round means two more calls, and the second is the larger.
-		if !next.noTools && (round == q.rounds || late() || !q.fits(3*(size+maxOutput))) {
-			next.noTools = true
-		}
+		// Another round means two more calls, and the second has the tools' results.
+		next.noTools = next.noTools || round == q.rounds || late() || !q.fits(2*size+3*maxOutput+maxResults/2)
 		if next.noTools && round > 0 {
 			next.text = answerNow
 		}
@@ -63,7 +62,9 @@ func (q *inquiry) ask(ctx context.Context, p *provider) (string, error) {
 		}
 		size = r.usage.Total()
 
-		answered := strings.TrimSpace(r.text) != "" && (next.noTools || len(r.calls) == 0 && r.stop != paused)
+		// Beside calls of tools, text is mostly "Let me look", unless it has an answer's form.
+		answered := strings.TrimSpace(r.text) != "" && len(r.calls) == 0 && r.stop != paused ||
+			next.noTools && parseAnswer(r.text).NextStep != ""
 		switch {
 		case r.stop == declined:
 			return "", retry.Permanent(errors.New("the model declined to answer"))
@@ -75,7 +76,7 @@ func (q *inquiry) ask(ctx context.Context, p *provider) (string, error) {
 		case r.stop == overfull:
 			return "", retry.Permanent(errors.New("the incident does not fit the model's context"))
 		case next.noTools:
-			return "", retry.Permanent(errors.New("the model gave no answer"))
+			return "", errors.New("the model gave no answer")
 		}
 		next = turn{results: q.run(ctx, r.calls), maxTokens: maxOutput, noTools: len(r.calls) == 0 && r.stop != paused}
 	}
@@ -106,7 +107,7 @@ func (q *inquiry) call(ctx context.Context, p *provider, talk conversation, t tu
 		if ctx.Err() == nil {
 			err = fmt.Errorf("no answer within %s: %w", q.pool.cfg.Timeout, err)
 		}
-	case err == nil && r.usage.Total() <= 0: // Some servers do not count.
+	case err == nil && (r.usage.Total() == 0 || min(r.usage.Input, r.usage.Output, r.usage.CacheRead, r.usage.CacheWrite) < 0): // Some servers do not count.
 		r.usage = incident.Usage{Input: size, Output: estimate(r.text)}
 	}
 	settle(r.usage)
@@ -116,6 +117,12 @@ func (q *inquiry) call(ctx context.Context, p *provider, talk conversation, t tu
 
 // run answers each call of a tool. A failure is the model's to deal with.
 func (q *inquiry) run(ctx context.Context, calls []toolCall) []toolResult {
+	// A slow tool must not use up the model's time, and so count as its failure.
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/3)
+		defer cancel()
+	}
 	tools := q.pool.cfg.Tools
 	results := make([]toolResult, len(calls))
 	for n, call := range calls {
@@ -132,7 +139,7 @@ func (q *inquiry) run(ctx context.Context, calls []toolCall) []toolResult {
 		if err != nil {
 			text = "Error: " + err.Error()
 		}
-		results[n] = toolResult{id: call.id, text: untrusted("tool output", text), failed: err != nil}
+		results[n] = toolResult{id: call.id, text: untrusted("tool output", clip(text, maxResults/len(calls))), failed: err != nil}
 	}
 	return results
 }

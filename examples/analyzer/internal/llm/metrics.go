@@ -47,7 +47,7 @@ func newMetrics(r prometheus.Registerer, providers []*provider) (*metrics, error
 
 func (m *metrics) count(p *provider, severity alert.Severity, usage incident.Usage) {
 	for kind, tokens := range map[string]int64{"input": usage.Input, "output": usage.Output, "cache_write": usage.CacheWrite, "cache_read": usage.CacheRead} {
-		m.tokens.WithLabelValues(string(p.analyst), p.models[severity], string(severity), kind).Add(float64(max(tokens, 0)))
+		m.tokens.WithLabelValues(string(p.analyst), p.models[severity], string(severity), kind).Add(float64(tokens))
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strings"
+	"regexp"
 	"sync/atomic"
 
 	"github.com/openai/openai-go/v3"
@@ -21,6 +21,8 @@ type openAIAPI struct {
 	// newLimit is set once the server has asked for max_completion_tokens. The
 	// older max_tokens goes first, since some servers silently ignore the newer.
 	newLimit atomic.Bool
+	// noTools is set once the server has said that its model cannot use any.
+	noTools atomic.Bool
 }
 
 // newOpenAI makes the service alone: a whole client would read the environment.
@@ -31,6 +33,9 @@ func newOpenAI(cfg *Config, client checked) *openAIAPI {
 	}
 	return &openAIAPI{completions: openai.NewChatCompletionService(options...), key: cfg.OpenAIKey}
 }
+
+// thought is what local reasoning models write before their answer.
+var thought = regexp.MustCompile(`(?s)^.*</think>|^\s*<think>.*`)
 
 type openAIConversation struct {
 	api    *openAIAPI
@@ -71,10 +76,10 @@ func (c *openAIConversation) send(ctx context.Context, t turn) (reply, error) {
 	}
 
 	choice, usage := completion.Choices[0], completion.Usage
-	cached := min(usage.PromptTokensDetails.CachedTokens, usage.PromptTokens)
-	r := reply{text: choice.Message.Content, usage: incident.Usage{Input: usage.PromptTokens - cached, CacheRead: cached, Output: usage.CompletionTokens}}
-	if _, answer, thought := strings.Cut(r.text, "</think>"); thought { // as local reasoning models write
-		r.text = answer
+	read, written := usage.PromptTokensDetails.CachedTokens, usage.PromptTokensDetails.CacheWriteTokens
+	r := reply{
+		text:  thought.ReplaceAllString(choice.Message.Content, ""),
+		usage: incident.Usage{Input: usage.PromptTokens - read - written, CacheRead: read, CacheWrite: written, Output: usage.CompletionTokens},
 	}
 	switch {
 	case choice.FinishReason == "content_filter", choice.Message.Refusal != "":
@@ -99,17 +104,26 @@ func (c *openAIConversation) send(ctx context.Context, t turn) (reply, error) {
 	return r, nil
 }
 
+// complete asks again, once for each, when the server names a form that it does
+// not take. Servers differ, and no setting should be needed to tell them apart.
 func (a *openAIAPI) complete(ctx context.Context, params openai.ChatCompletionNewParams, maxTokens int64) (*openai.ChatCompletion, error) {
-	key := option.WithAPIKey(a.key.Get())
-	if !a.newLimit.Load() {
-		old := params
-		old.MaxTokens = openai.Int(maxTokens)
-		completion, err := a.completions.New(ctx, old, key)
-		if refusal, ok := errors.AsType[*statusError](err); !ok || !refusal.mentions("use 'max_completion_tokens'", "unsupported_parameter") {
-			return completion, err
-		}
-		a.newLimit.Store(true)
+	request, newLimit, noTools := params, a.newLimit.Load(), a.noTools.Load()
+	if newLimit {
+		request.MaxCompletionTokens = openai.Int(maxTokens)
+	} else {
+		request.MaxTokens = openai.Int(maxTokens)
 	}
-	params.MaxCompletionTokens = openai.Int(maxTokens)
-	return a.completions.New(ctx, params, key)
+	if noTools {
+		request.Tools, request.ToolChoice = nil, openai.ChatCompletionToolChoiceOptionUnionParam{}
+	}
+	completion, err := a.completions.New(ctx, request, option.WithAPIKey(a.key.Get()))
+	switch refusal, refused := errors.AsType[*statusError](err); {
+	case refused && !newLimit && refusal.mentions("use 'max_completion_tokens'"):
+		a.newLimit.Store(true)
+	case refused && !noTools && refusal.mentions("does not support tools", "enable-auto-tool-choice", "support tool use"):
+		a.noTools.Store(true)
+	default:
+		return completion, err
+	}
+	return a.complete(ctx, params, maxTokens)
 }

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"time"
 
@@ -101,28 +100,14 @@ func (p *Pool) track() (err error) {
 			return err
 		}
 	}
-	// The pool's probe is free, and it is the providers that ask for a person.
-	interval := min(p.cfg.ProbeInterval, 5*time.Second)
-	if err := p.cfg.Tracker.SetPolicy(Subsystem, degrade.Policy{ProbeInterval: interval, MaxInterval: interval, EscalateAfter: math.MaxInt32}); err != nil {
+	if err := p.followFirst(); err != nil {
 		return err
 	}
-	p.cfg.Tracker.ScheduleProbe(Subsystem, p.firstIsBack, interval)
-	if p.prompt, err = newPrompt(&p.cfg, checked{p.client}); err != nil {
+	if p.prompt, err = newPrompt(&p.cfg, checked{&http.Client{Transport: p.client.Transport}}); err != nil {
 		return err
 	}
 	p.metrics, err = newMetrics(p.cfg.Registerer, p.providers)
 	return err
-}
-
-func (p *Pool) usable(provider *provider) bool {
-	return p.cfg.Tracker.Health(provider.subsystem()).Level.Compare(degrade.Recovering) <= 0
-}
-
-func (p *Pool) firstIsBack(context.Context) error {
-	if !p.usable(p.providers[0]) {
-		return fmt.Errorf("%s is out of use", p.providers[0].subsystem())
-	}
-	return nil
 }
 
 // Dependencies describes the providers and the prompt's server. A nil Pool has none.
@@ -158,7 +143,9 @@ func (p *Pool) Analyze(ctx context.Context, c incident.Case, cheap bool) (incide
 	for n, provider := range p.providers {
 		steps[n] = degrade.Step[string]{Name: string(provider.analyst), Subsystem: provider.subsystem(), Run: func(ctx context.Context) (string, error) {
 			answer, err := bulkhead.Do(ctx, provider.slots, func(ctx context.Context) (string, error) { return job.ask(ctx, provider) })
-			return answer, p.cfg.Redactor.Error(p.park(provider, err))
+			err = p.cfg.Redactor.Error(err)
+			p.park(provider, err)
+			return answer, err
 		}}
 	}
 	// A provider that hangs must leave time for the next.
@@ -167,7 +154,7 @@ func (p *Pool) Analyze(ctx context.Context, c incident.Case, cheap bool) (incide
 	}
 	answer, servedBy, err := degrade.WithFallback(ctx, p.cfg.Tracker, Subsystem, steps...)
 	if err != nil {
-		return incident.Analysis{Usage: job.usage}, cmp.Or(job.final, err)
+		return incident.Analysis{Usage: job.usage}, cmp.Or(p.cfg.Redactor.Error(job.final), err)
 	}
 
 	analysis := parseAnswer(p.cfg.Redactor.Text(answer))
@@ -176,15 +163,4 @@ func (p *Pool) Analyze(ctx context.Context, c incident.Case, cheap bool) (incide
 	analysis.Runbook = c.Alerts[0].Runbook()
 	analysis.Caveats = append(job.caveats, c.Evidence.Gaps...)
 	return analysis, nil
-}
-
-// park takes a provider out of use at once if only a person can mend it.
-func (p *Pool) park(provider *provider, err error) error {
-	if refusal, ok := errors.AsType[*statusError](err); ok && refusal.needsPerson() {
-		p.cfg.Tracker.Report(provider.subsystem(), degrade.Down, p.cfg.Redactor.Error(err).Error())
-		if provider == p.providers[0] && p.cfg.Tracker.Health(Subsystem).Level == degrade.Healthy {
-			p.cfg.Tracker.Report(Subsystem, degrade.Degraded, provider.subsystem()+" is out of use")
-		}
-	}
-	return err
 }

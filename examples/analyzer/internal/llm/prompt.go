@@ -99,8 +99,9 @@ func (p *prompt) download(ctx context.Context) (string, error) {
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxPrompt+1))
 	text := strings.TrimSpace(string(body))
-	if err == nil && (text == "" || len(body) > maxPrompt) {
-		err = fmt.Errorf("the prompt must have 1 to %d bytes", maxPrompt)
+	// A page is likely to be a login form.
+	if page := strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"); err == nil && (page || text == "" || len(body) > maxPrompt) {
+		err = fmt.Errorf("the prompt must be 1 to %d bytes of text, and not a web page", maxPrompt)
 	}
 	return text + "\n", err
 }

@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,7 +51,7 @@ func question(c *incident.Case, now time.Time) string {
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // describeAlerts says once what the members share, then how the rest is spread,
-// and then lists them. So a large group stays in view at a small cost.
+// and then lists those that fit. So a large group stays in view at a small cost.
 func describeAlerts(alerts []alert.Alert) string {
 	spread := map[string]map[string]int{}
 	start := alerts[0].StartsAt
@@ -78,11 +79,13 @@ func describeAlerts(alerts []alert.Alert) string {
 			continue
 		}
 		varying = append(varying, name)
-		if len(spread[name]) <= 10 {
-			fmt.Fprintf(&shared, "Label %s, with the alerts for each value: %v\n", name, spread[name])
-		} else {
-			fmt.Fprintf(&shared, "Label %s: %d values\n", name, len(spread[name]))
+		counts := spread[name]
+		commonest := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+		fmt.Fprintf(&shared, "Label %s has %d values. The commonest:", name, len(counts))
+		for _, value := range commonest[:min(len(commonest), 5)] {
+			fmt.Fprintf(&shared, " %q in %d;", value, counts[value])
 		}
+		shared.WriteByte('\n')
 	}
 	for _, name := range slices.Sorted(maps.Keys(first.Annotations)) {
 		fmt.Fprintf(&shared, "Annotation %s of the first: %s\n", name, first.Annotations[name])

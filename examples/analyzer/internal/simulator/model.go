@@ -130,7 +130,7 @@ func (m *Model) admit(r *http.Request, counts bool) (status int, query string) {
 	switch {
 	case r.Context().Err() != nil:
 		return http.StatusRequestTimeout, ""
-	case m.key != "" && r.Header.Get("X-Api-Key") != m.key && r.Header.Get("Authorization") != "Bearer "+m.key:
+	case m.key != "" && r.Header.Get("Authorization") != "Bearer "+m.key:
 		return http.StatusUnauthorized, ""
 	}
 	return m.status, m.query

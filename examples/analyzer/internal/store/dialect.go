@@ -55,7 +55,7 @@ func postgres() dialect {
 			SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off;
 			SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
 			SELECT pg_advisory_xact_lock(hashtext('breakwater write'))`,
-		clock:     `SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)`,
+		clock:     `SELECT CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS BIGINT)`,
 		migrating: `SELECT pg_advisory_xact_lock(hashtext('breakwater migrate'))`,
 		remote:    true,
 	}

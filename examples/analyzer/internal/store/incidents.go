@@ -119,10 +119,10 @@ func (tx *Tx) Decide(incidentID int64, reason string) error {
 	return tx.exec(`INSERT INTO decisions (incident_id, made_at, reason) VALUES (?, ?, ?)`, incidentID, tx.Now.UnixMilli(), storable(reason))
 }
 
-// Touch notes that a source has spoken of these incidents.
+// Touch notes that a source has spoken of these incidents, to within a minute.
 func (tx *Tx) Touch(ids []int64) error {
 	return bulk[int64]{
-		text:   `UPDATE incidents SET seen_at = v.column2 FROM (VALUES {{rows}}) AS v WHERE id = v.column1`,
+		text:   `UPDATE incidents SET seen_at = v.column2 FROM (VALUES {{rows}}) AS v WHERE id = v.column1 AND seen_at < v.column2 - 60000`,
 		row:    `(CAST(? AS BIGINT), CAST(? AS BIGINT))`,
 		values: func(args []any, id int64) []any { return append(args, id, tx.Now.UnixMilli()) },
 	}.exec(tx, ids)
