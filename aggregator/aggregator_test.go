@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -275,6 +276,24 @@ func TestAddDoesNotAllocateWhetherItTakesOrRefuses(t *testing.T) {
 		sizes = sizes[1:]
 	}))
 	assert.ErrorIs(t, a.Stop(t.Context()), errDown)
+}
+
+func TestAFlushedItemIsNotKeptAlive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		type large [1024]byte
+		a, err := aggregator.New(aggregator.Config[*large]{
+			Interval: time.Minute,
+			Flush:    func(context.Context, aggregator.Batch[*large]) error { return nil },
+		})
+		require.NoError(t, err)
+		item := new(large)
+		pointer := weak.Make(item)
+		a.Add(item)
+		pass(time.Minute)
+		runtime.GC()
+		assert.Nil(t, pointer.Value())
+		assert.NoError(t, a.Stop(t.Context()))
+	})
 }
 
 func TestReasonNames(t *testing.T) {

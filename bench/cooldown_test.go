@@ -334,6 +334,7 @@ func BenchmarkCooldownGrowth(b *testing.B) {
 		var bytesPerKey float64
 		allocations := cooldownMemory().Mallocs
 		for b.Loop() {
+			time.Sleep(200 * time.Millisecond) // An earlier manager is held until its timer has fired.
 			empty := cooldownMemory().HeapAlloc
 			ours := cooldownOurs(b, nil)
 			for i := 1; i <= keys; i++ {

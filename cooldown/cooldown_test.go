@@ -68,7 +68,7 @@ func TestRepeatsAreSuppressedUntilExactlyTheTTLAndDoNotExtendIt(t *testing.T) {
 			time.Sleep(ttl - 1)
 			assert.False(t, m.CheckAndSet("a", ttl))
 			assert.Equal(t, time.Nanosecond, m.Remaining("a"))
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			assert.Zero(t, m.Remaining("a"))
 			assert.True(t, m.CheckAndSet("a", ttl))
 		})
