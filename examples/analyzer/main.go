@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -80,6 +81,7 @@ func main() {
 }
 
 func run(args []string) error {
+	tuneCollector()
 	logging.Disable() // The health of Redis is logged as any subsystem's is.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -93,4 +95,13 @@ func run(args []string) error {
 		return err
 	}
 	return command.Run()
+}
+
+// tuneCollector suits the garbage collector to a small heap that intake churns
+// through: it runs seldom, until a huge request makes the heap large.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(200)
+		debug.SetMemoryLimit(200 << 20)
+	}
 }

@@ -29,7 +29,7 @@ type Alert struct {
 	Fingerprint string   `json:"fingerprint"` // the source's own, or derived from the labels
 	Name        string   `json:"name"`
 	Severity    Severity `json:"severity"`
-	Resolved    bool     `json:"resolved,omitempty"`
+	Resolved    bool     `json:"resolved,omitzero"`
 
 	// StartsAt is in UTC, and zero if the source does not say. Such an undated
 	// alert is matched to a firing episode by its fingerprint and ProblemID.
@@ -43,11 +43,11 @@ type Alert struct {
 	GeneratorURL string `json:"generator_url,omitempty"`
 
 	// Omitted counts the alerts that the source cut from this alert's group.
-	Omitted int `json:"omitted,omitempty"`
+	Omitted int `json:"omitted,omitzero"`
 	// Test marks a press of a source's test button, which is never a repeat.
-	Test bool `json:"test,omitempty"`
+	Test bool `json:"test,omitzero"`
 	// Ignored marks an alert that is dropped by rule, such as Watchdog.
-	Ignored bool `json:"ignored,omitempty"`
+	Ignored bool `json:"ignored,omitzero"`
 }
 
 // Key identifies an alert across its episodes. Severity is part of it, so that
@@ -89,8 +89,11 @@ func (a *Alert) Scope() string {
 // Subject says what the alert is about, in a way that tells it from the other
 // members of its group: a pod, a node or an instance, or else its fingerprint.
 func (a *Alert) Subject() string {
+	if _, pod := a.Pod(); pod != "" {
+		return pod
+	}
 	for _, name := range [...]string{
-		"pod", "persistentvolumeclaim", "deployment", "statefulset", "daemonset", "job_name",
+		"persistentvolumeclaim", "deployment", "statefulset", "daemonset", "job_name",
 		"node", "host", "instance", "service", "job",
 	} {
 		if value := a.Labels[name]; value != "" {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/degrade"
+	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
+	"github.com/breakwater/breakwater/examples/analyzer/internal/llm"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/store"
 )
 
@@ -165,7 +167,7 @@ func budgetTile(spent, limit int64) tile {
 		t.Word = "Under 1% spent"
 	case spent >= limit:
 		t.Tone, t.Detail = toneBad, t.Detail+"; rules answer"
-	case spent >= limit-limit/5:
+	case spent >= llm.Allowance(limit, alert.Warning):
 		t.Tone, t.Detail = toneWarn, t.Detail+"; criticals only"
 	}
 	return t

@@ -41,10 +41,10 @@ type targets struct {
 func targetsOf(alerts []alert.Alert) targets {
 	t := targets{pods: map[string]string{}, workloads: map[[2]string]bool{}}
 	for _, a := range alerts {
-		if node := incident.NodeOf(a); node != "" {
+		if node := a.Node(); node != "" {
 			t.nodes = append(t.nodes, node)
 		}
-		namespace, pod := incident.PodOf(a)
+		namespace, pod := a.Pod()
 		if t.namespace = cmp.Or(t.namespace, namespace); namespace == "" || namespace != t.namespace {
 			continue
 		}

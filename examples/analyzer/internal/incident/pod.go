@@ -1,36 +1,12 @@
 package incident
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 	"time"
-
-	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
 )
 
 // Recent is how long after it a crash or an event may still explain an alert.
 const Recent = time.Hour
-
-// PodOf returns the namespace and the pod that an alert is about. Either may be empty.
-func PodOf(a alert.Alert) (namespace, pod string) {
-	l := a.Labels
-	// Prometheus renames a label to exported_… where the exporter's own is in its way.
-	namespace = cmp.Or(l["exported_namespace"], l["namespace"], l["kubernetes_namespace"], l["k8s_namespace_name"])
-	pod = cmp.Or(l["pod"], l["pod_name"], l["kubernetes_pod_name"], l["k8s_pod_name"])
-	other := cmp.Or(l["deployment"], l["statefulset"], l["daemonset"], l["job_name"], l["node"], l["persistentvolumeclaim"])
-	if l["exported_namespace"] != "" || other != "" && strings.Contains(pod, "kube-state-metrics") {
-		pod = "" // It is the pod that reports, not one that is reported on.
-	}
-	return kubernetesName(namespace), kubernetesName(cmp.Or(l["exported_pod"], pod))
-}
-
-// NodeOf returns the Kubernetes node that an alert names, if any.
-func NodeOf(a alert.Alert) string {
-	return kubernetesName(cmp.Or(a.Labels["node"], a.Labels["kubernetes_node"], a.Labels["k8s_node_name"]))
-}
-
-func kubernetesName(label string) string { return strings.ToLower(strings.TrimSpace(label)) }
 
 // Pod is what Kubernetes says of one pod. It holds nothing of the pod's
 // environment, arguments or annotations.

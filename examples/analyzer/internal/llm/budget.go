@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,15 @@ type Ledger interface {
 
 // ErrBudget says that the day has no room for another call. It is permanent.
 var ErrBudget = retry.Permanent(errors.New("the daily token budget is spent"))
+
+// Allowance is how much of a day's budget may be spent before alerts of a severity
+// get no model. A fifth is kept for criticals.
+func Allowance(budget int64, severity alert.Severity) int64 {
+	if severity == alert.Critical {
+		return budget
+	}
+	return budget - budget/5
+}
 
 // ledgerError says that no call was made because it could not be paid for.
 type ledgerError struct{ cause error }
@@ -53,13 +63,8 @@ func (q *inquiry) reserve(ctx context.Context, tokens int64) (settle func(incide
 	if cfg.Ledger == nil {
 		return q.usage.Add, nil
 	}
-	limit := cfg.DailyBudget
-	switch {
-	case limit == 0:
-		limit = 1 << 62 // The spending is still shown.
-	case q.severity != alert.Critical:
-		limit -= limit / 5
-	}
+	// With no budget, the spending is still counted.
+	limit := Allowance(cmp.Or(cfg.DailyBudget, 1<<62), q.severity)
 	if reserved, err := cfg.Ledger.Reserve(ctx, day, tokens, limit); err != nil {
 		return nil, ledgerError{err}
 	} else if !reserved {

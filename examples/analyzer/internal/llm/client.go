@@ -62,7 +62,7 @@ func (e *statusError) Error() string {
 	var nested struct{ Error struct{ Message string } }
 	var flat struct{ Error, Message string }
 	_, _ = json.Unmarshal([]byte(e.body), &nested), json.Unmarshal([]byte(e.body), &flat) // One shape at most fits.
-	return strings.TrimSpace(fmt.Sprint("HTTP ", e.status, " ", cmp.Or(nested.Error.Message, flat.Error, flat.Message, http.StatusText(e.status))))
+	return fmt.Sprintf("HTTP %d: %s", e.status, cmp.Or(nested.Error.Message, flat.Error, flat.Message, http.StatusText(e.status), "no message"))
 }
 
 // needsPerson reports a refused credential, a spent quota, or a wrong model or

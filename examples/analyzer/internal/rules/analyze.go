@@ -80,7 +80,7 @@ func (v view) unexplained() finding {
 		cause: v.statement() + " No known cause fits what was seen.",
 		next:  "Check what changed on " + v.subject() + " before the alert began: a deployment, a setting, the load.",
 	}
-	if namespace, pod := incident.PodOf(v.lead); pod != "" {
+	if namespace, pod := v.lead.Pod(); pod != "" {
 		found.next = "Read the pod's state and events: " + kubectl(namespace, "describe", "pod/"+pod)
 	}
 	if query := v.Evidence.Query; query != nil && query.Cleared {

@@ -25,7 +25,7 @@ func labelledKind(a alert.Alert) string {
 
 // labelledReason goes by what the alerts themselves say of their pods, where no pod was read.
 func (v view) labelledReason() *finding {
-	namespace, pod := incident.PodOf(v.lead)
+	namespace, pod := v.lead.Pod()
 	kind := v.shared(labelledKind)
 	if kind == "" || pod == "" || len(v.Evidence.Pods) > 0 {
 		return nil

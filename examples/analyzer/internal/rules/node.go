@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/incident"
 )
 
@@ -18,8 +19,8 @@ func (v view) spread() (nodes []incident.Share, total int, noun string) {
 	}
 	pods := v.Evidence.Pods
 	inspected := incident.Tally(pods, func(pod incident.Pod) string { return pod.Node })
-	labelled := incident.Tally(v.Alerts, incident.NodeOf)
-	switch _, pod := incident.PodOf(v.lead); {
+	labelled := incident.Tally(v.Alerts, func(a alert.Alert) string { return a.Node() })
+	switch _, pod := v.lead.Pod(); {
 	case len(pods) >= len(v.Alerts):
 		return inspected, len(pods), "pod"
 	case len(labelled) == 0:

@@ -2,24 +2,23 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/breakwater/breakwater/examples/analyzer/internal/incident"
 )
 
 // AddAnalysis stores an analysis as the latest of i, which the caller then saves.
 func (tx *Tx) AddAnalysis(i *Incident, analysis *incident.Analysis, evidence *incident.Evidence) error {
-	body, err := json.Marshal(analysis)
+	body, err := Encode(analysis)
 	if err != nil {
 		return err
 	}
-	seen, err := json.Marshal(evidence)
+	seen, err := Encode(evidence)
 	if err != nil {
 		return err
 	}
 	tx.activity.analyses++
 	return one(tx, `INSERT INTO analyses (incident_id, analyst, body, evidence) VALUES (?, ?, ?, ?) RETURNING id`,
-		[]any{i.ID, string(analysis.Analyst), string(body), string(seen)}, &i.AnalysisID)
+		[]any{i.ID, string(analysis.Analyst), body, seen}, &i.AnalysisID)
 }
 
 // History describes the incidents of i's group that came before it.

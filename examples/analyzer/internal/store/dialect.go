@@ -10,7 +10,7 @@ import (
 
 	_ "github.com/jackc/pgx/v5/stdlib" // Registers the "pgx" driver.
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // Registers the "sqlite" driver.
+	modernc "modernc.org/sqlite"
 )
 
 // dialect is all that differs between the two databases.
@@ -29,6 +29,8 @@ type dialect struct {
 }
 
 func sqlite() dialect {
+	// As durable as fsync, and quicker. Where there is none, fsync stays.
+	_, _ = modernc.Fdatasync(true)
 	return dialect{driver: "sqlite", goose: goose.DialectSQLite3, id: "INTEGER PRIMARY KEY", begin: "BEGIN IMMEDIATE"}
 }
 
@@ -38,7 +40,6 @@ func sqliteDSN(path string) string {
 		"journal_mode(WAL)",
 		"synchronous(FULL)",
 		"journal_size_limit(67108864)",
-		"wal_autocheckpoint(4096)",
 	}}
 	return "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?" + options.Encode()
 }

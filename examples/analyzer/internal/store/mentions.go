@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/breakwater/breakwater/examples/analyzer/internal/incident"
@@ -72,14 +71,14 @@ func (tx *Tx) Reports(mentions []Mention, resolves bool) ([]incident.Report, err
 
 // Notify puts a notification in the outbox of each channel.
 func (tx *Tx) Notify(n *notice.Notification, mentions []Mention) error {
-	body, err := json.Marshal(n)
+	body, err := Encode(n)
 	if err != nil {
 		return err
 	}
 	var id int64
 	err = one(tx, `INSERT INTO notifications (public_id, kind, severity, title, alerts, created_at, body)
 		VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id`,
-		[]any{n.ID, string(n.Kind), string(n.Severity), n.Title, len(n.Alerts), tx.Now.UnixMilli(), string(body)}, &id)
+		[]any{n.ID, string(n.Kind), string(n.Severity), n.Title, len(n.Alerts), tx.Now.UnixMilli(), body}, &id)
 	if err != nil {
 		return err
 	}

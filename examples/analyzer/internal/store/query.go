@@ -3,11 +3,13 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"math/bits"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // querier is a transaction, or the pool that Store.read gives. Queries mark
@@ -129,11 +131,20 @@ type document[T any] struct{ value *T }
 func fromJSON[T any](value *T) sql.Scanner { return document[T]{value} }
 
 func (d document[T]) Scan(column any) error {
-	var text sql.Null[[]byte]
-	if err := text.Scan(column); err != nil || !text.Valid {
-		return err
+	switch text := column.(type) {
+	case nil:
+		return nil
+	case string:
+		return json.Unmarshal([]byte(text), d.value)
 	}
-	return json.Unmarshal(text.V, d.value)
+	return fmt.Errorf("a document is stored as %T", column)
+}
+
+// Encode returns value as a JSON column holds it. It is not encoding/json, which
+// would take a third of the time of intake.
+func Encode[T any](value *T) (string, error) {
+	text, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+	return string(text), err
 }
 
 // storable makes outside text fit a text column. PostgreSQL would refuse it,

@@ -2,7 +2,6 @@ package triage
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -31,10 +30,10 @@ const (
 // arrival is an alert that the database has to see.
 type arrival struct {
 	store.Episode
-	alert   *alert.Alert
-	group   string
-	memory  string // its key in Triage.stored; empty if it must not be remembered
-	request *request
+	alert        *alert.Alert
+	group, scope string
+	memory       string // its key in Triage.stored; empty if it must not be remembered
+	request      *request
 }
 
 type request struct {
@@ -43,7 +42,7 @@ type request struct {
 	refused          bool
 }
 
-// Receive takes the alerts of one request, and redacts them in place. Once it
+// Receive takes the alerts of one request, which it uses up. Once it
 // has returned nil, each firing one is sure to be named in a notification.
 func (t *Triage) Receive(ctx context.Context, alerts []alert.Alert) (Receipt, error) {
 	r := &request{}
@@ -68,7 +67,7 @@ func (t *Triage) Receive(ctx context.Context, alerts []alert.Alert) (Receipt, er
 }
 
 // sort does for one alert all the work that needs no database.
-func (t *Triage) sort(r *request, a *alert.Alert) error {
+func (t *Triage) sort(r *request, a *alert.Alert) (err error) {
 	if a.Ignored {
 		r.receipt.Ignored++
 		return nil
@@ -89,8 +88,9 @@ func (t *Triage) sort(r *request, a *alert.Alert) error {
 		r.resolved = append(r.resolved, next)
 		return nil
 	}
-	payload, err := json.Marshal(a)
-	next.Payload = string(payload)
+	next.scope = a.Scope()
+	next.Payload, err = store.Encode(a)
+	a.Labels, a.Annotations = nil, nil // A large request is not held twice over.
 	r.firing = append(r.firing, next)
 	return err
 }

@@ -113,7 +113,7 @@ func (adm *admission) decide(a *arrival, verdict cooldown.Verdict, i *store.Inci
 
 func (adm *admission) openIncident(a *arrival, ticket pipeline.Ticket[task]) (*store.Incident, error) {
 	i := &store.Incident{
-		Group: a.group, Name: a.alert.Name, Scope: a.alert.Scope(), Severity: a.alert.Severity,
+		Group: a.group, Name: a.alert.Name, Scope: a.scope, Severity: a.alert.Severity,
 		State: store.Waiting, Opened: adm.tx.Now,
 	}
 	text, err := json.Marshal(ticket)
