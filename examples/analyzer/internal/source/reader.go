@@ -23,7 +23,7 @@ type reader struct {
 	// The alerts of a group repeat most of their strings. Each is decoded once,
 	// and shared until another takes its slot.
 	seed   maphash.Seed
-	recent [512]decoded
+	recent []decoded
 }
 
 type decoded struct {
@@ -37,6 +37,7 @@ func newReader(body []byte) *reader {
 	return &reader{
 		decoder: jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
 		seed:    maphash.MakeSeed(),
+		recent:  make([]decoded, min(len(body)/256+1, 512)),
 	}
 }
 
