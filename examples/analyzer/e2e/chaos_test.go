@@ -123,7 +123,7 @@ func TestAnalysisGoesOnWithoutAnEvidenceSourceAndSaysSo(t *testing.T) {
 			in := startInbox(t)
 			a := serve(t, in.env(), setting, "STORM_MODE_THRESHOLD=0", "PROBE_INTERVAL=1s")
 			endure(t, a, in, fault{strings.ToLower(name), "DEGRADED", func() { source.fail(503) }, func(*load) {
-				in.await("", name+" could not be")
+				in.await("", map[string]string{"Prometheus": "Prometheus did not give", "Kubernetes": "Kubernetes could not be read"}[name])
 			}, source.mend})
 		})
 	}

@@ -19,7 +19,7 @@ func Parse[T any](grammar *T, args []string, options ...kong.Option) (*kong.Cont
 	files := map[*kong.Flag]*string{}
 	parser, err := kong.New(grammar, slices.Concat(options, mappers(), []kong.Option{
 		kong.Vars{"claude_model": llm.DefaultClaudeModel},
-		kong.HelpFormatter(describe),
+		kong.ValueFormatter(describe),
 		kong.PostBuild(func(k *kong.Kong) error {
 			for _, node := range append([]*kong.Node{k.Model.Node}, k.Model.Children...) {
 				addFileForms(node, files)

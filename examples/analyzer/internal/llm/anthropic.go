@@ -13,7 +13,7 @@ import (
 )
 
 // DefaultClaudeModel comes from the SDK, since models retire.
-const DefaultClaudeModel = string(anthropic.ModelClaudeSonnet5_5)
+const DefaultClaudeModel = anthropic.ModelClaudeSonnet5_5
 
 type anthropicAPI struct {
 	messages   anthropic.MessageService
@@ -50,7 +50,7 @@ type anthropicConversation struct {
 // begin marks the tools and the system prompt, which every analysis shares, for
 // the cache. With tools, each round also caches the conversation for the next.
 func (a *anthropicAPI) begin(model, system string, tools []incident.Tool) conversation {
-	params := anthropic.MessageNewParams{Model: anthropic.Model(model)}
+	params := anthropic.MessageNewParams{Model: model}
 	if system != "" {
 		params.System = []anthropic.TextBlockParam{{Text: system, CacheControl: anthropic.NewCacheControlEphemeralParam()}}
 	}

@@ -126,7 +126,8 @@ func (q *inquiry) run(ctx context.Context, calls []toolCall) []toolResult {
 	tools := q.pool.cfg.Tools
 	results := make([]toolResult, len(calls))
 	for n, call := range calls {
-		text, err := "", error(nil)
+		var text string
+		var err error
 		switch found := slices.IndexFunc(tools, func(t incident.Tool) bool { return t.Name == call.name }); {
 		case n >= maxCallsPerRound:
 			err = fmt.Errorf("at most %d tools are run in one round", maxCallsPerRound)

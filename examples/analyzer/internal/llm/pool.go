@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -139,12 +141,16 @@ func (p *Pool) Analyze(ctx context.Context, c incident.Case, cheap bool) (incide
 	if !cheap && len(p.cfg.Tools) > 0 {
 		job.rounds = p.cfg.Rounds[severity]
 	}
+	var failures []string
 	steps := make([]degrade.Step[string], len(p.providers))
 	for n, provider := range p.providers {
 		steps[n] = degrade.Step[string]{Name: string(provider.analyst), Subsystem: provider.subsystem(), Run: func(ctx context.Context) (string, error) {
 			answer, err := bulkhead.Do(ctx, provider.slots, func(ctx context.Context) (string, error) { return job.ask(ctx, provider) })
 			err = p.cfg.Redactor.Error(err)
 			p.park(provider, err)
+			if err != nil {
+				failures = append(failures, fmt.Sprintf("%s: %v", provider.analyst, err))
+			}
 			return answer, err
 		}}
 	}
@@ -154,6 +160,7 @@ func (p *Pool) Analyze(ctx context.Context, c incident.Case, cheap bool) (incide
 	}
 	answer, servedBy, err := degrade.WithFallback(ctx, p.cfg.Tracker, Subsystem, steps...)
 	if err != nil {
+		err = &poolError{cmp.Or(strings.Join(failures, "; "), "every provider is out of use"), err}
 		return incident.Analysis{Usage: job.usage}, cmp.Or(p.cfg.Redactor.Error(job.final), err)
 	}
 
@@ -161,6 +168,15 @@ func (p *Pool) Analyze(ctx context.Context, c incident.Case, cheap bool) (incide
 	analysis.Analyst, analysis.Model, analysis.At = incident.Analyst(servedBy), job.model, time.Now()
 	analysis.Usage, analysis.ToolCalls = job.usage, job.toolCalls
 	analysis.Runbook = c.Alerts[0].Runbook()
-	analysis.Caveats = append(job.caveats, c.Evidence.Gaps...)
+	analysis.Caveats = slices.Concat(job.caveats, c.Evidence.Gaps)
 	return analysis, nil
 }
+
+// poolError is the chain's error, in words fit for a notification.
+type poolError struct {
+	words string
+	chain error
+}
+
+func (e *poolError) Error() string { return e.words }
+func (e *poolError) Unwrap() error { return e.chain }

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
+	library "github.com/breakwater/breakwater/adapter/metrics"
 	"github.com/breakwater/breakwater/aggregator"
 	"github.com/breakwater/breakwater/cooldown"
 	"github.com/breakwater/breakwater/degrade"
@@ -62,6 +65,9 @@ func (n *Notifier) Health(cfg HealthConfig) (*Health, error) {
 
 // Observe takes a transition, and never blocks. Give it to [degrade.Tracker.Watch].
 func (h *Health) Observe(t degrade.Transition) { h.batches.Add(t) }
+
+// Collector returns the metrics of the batching.
+func (h *Health) Collector() prometheus.Collector { return library.Aggregator("health", h.batches) }
 
 // Stop sends what is due, with ctx.
 func (h *Health) Stop(ctx context.Context) error { return h.batches.Stop(ctx) }

@@ -3,6 +3,7 @@ package notify
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -67,10 +68,25 @@ func (l *lane) step(ctx context.Context, hurry bool) bool {
 	}
 	l.idleSince = time.Time{}
 	message := notice.Merge(claim.Notifications[:count], l.cfg.Link)
-	outcome := l.conclude(ctx, permit, claim, count, l.send(ctx, message))
+	outcome := l.conclude(ctx, permit, claim, count, l.attempt(ctx, message, claim.Attempts))
 	err = l.settle(ctx, claim, outcome)
 	l.noteQueue(ctx, err)
 	return err == nil && outcome.RetryIn == 0
+}
+
+// attempt sends a message that has failed so many times before. A receiver may
+// fail on one message as if it were down, and that must not block the rest. So now
+// and then another is tried, and a message that fails right after it counts as refused.
+func (l *lane) attempt(ctx context.Context, message notice.Notification, failures int) error {
+	suspect := func(err error) bool { return err != nil && retryAfter(err) == 0 && !rejected(err) && ctx.Err() == nil }
+	err := l.send(ctx, message)
+	if due := failures > 0 && failures%fewestAttempts == 0; !due || !suspect(err) || errors.Is(err, errMessageRefused) || l.send(ctx, notice.Probe(l.subsystem)) != nil {
+		return err
+	}
+	if err = l.send(ctx, message); suspect(err) {
+		return fmt.Errorf("%w, though the channel takes others: %s", errMessageRefused, err.Error())
+	}
+	return err
 }
 
 // claim returns a claim, and how many of its notifications to send as one. It

@@ -159,22 +159,38 @@ func TestAWebhookThatIsGoneKeepsItsMessages(t *testing.T) {
 	})
 }
 
-func refusePoison(w http.ResponseWriter, _ *http.Request, body []byte) {
-	if bytes.Contains(body, []byte("poison")) {
-		w.WriteHeader(http.StatusBadRequest)
+func failPoison(status int) func(http.ResponseWriter, *http.Request, []byte) {
+	return func(w http.ResponseWriter, _ *http.Request, body []byte) {
+		if bytes.Contains(body, []byte("poison")) {
+			w.WriteHeader(status)
+		}
 	}
 }
 
 func TestARefusedMessageDiesAloneEvenInsideABacklog(t *testing.T) {
 	for _, outage := range []time.Duration{0, time.Hour} {
 		inBubble(t, Config{}, func(t *testing.T, r *rig) {
-			if r.handle("webhook", refusePoison); outage > 0 {
+			if r.handle("webhook", failPoison(http.StatusBadRequest)); outage > 0 {
 				r.answer("webhook", http.StatusBadGateway)
 			}
 			r.enqueue(analyses(slices.Insert(numbered(60), 37, "poison")...)...)
 			pass(outage)
-			r.handle("webhook", refusePoison)
+			r.handle("webhook", failPoison(http.StatusBadRequest))
 			pass(5 * time.Minute)
+			assert.Equal(t, numbered(60), r.named())
+			_, dead := r.state("webhook")
+			assert.Equal(t, []string{"poison"}, dead)
+			assert.Equal(t, degrade.Healthy, r.level("webhook"))
+		})
+	}
+}
+
+func TestAMessageThatLooksLikeAnOutageDoesNotBlockTheRest(t *testing.T) {
+	for _, status := range []int{http.StatusInternalServerError, http.StatusForbidden} {
+		inBubble(t, Config{}, func(t *testing.T, r *rig) {
+			r.handle("webhook", failPoison(status))
+			r.enqueue(analyses(slices.Insert(numbered(60), 7, "poison")...)...)
+			pass(time.Hour)
 			assert.Equal(t, numbered(60), r.named())
 			_, dead := r.state("webhook")
 			assert.Equal(t, []string{"poison"}, dead)

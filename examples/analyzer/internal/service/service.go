@@ -110,6 +110,7 @@ func (s *Service) startHealthNotices() error {
 	}
 	s.onClose(notices.Stop)
 	s.tracker.Watch(notices.Observe)
+	s.registry.MustRegister(notices.Collector())
 	// What failed during the start is news too.
 	for name, health := range s.tracker.All() {
 		if health.Level != degrade.Healthy {

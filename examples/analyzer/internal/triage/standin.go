@@ -32,7 +32,7 @@ func (t *Triage) setback(ctx context.Context, r result) error {
 		return t.conclude(ctx, o)
 	}
 
-	if o.task.dossier == nil {
+	if o.dossier == nil {
 		var err error
 		if o.task, err = t.prepare(ctx, o.task); errors.Is(err, errResolved) {
 			return t.conclude(ctx, outcome{task: o.task, resolved: true})
@@ -47,7 +47,7 @@ func (t *Triage) setback(ctx context.Context, r result) error {
 	if r.Next != nil {
 		caveat += " It is analysed again when one is back."
 	}
-	analysis := standIn(o.task.dossier, r.Next != nil)
+	analysis := standIn(o.dossier, r.Next != nil)
 	analysis.Caveats = append(analysis.Caveats, caveat)
 	analysis.Usage = r.Value.Usage
 	o.analysis, o.reason = &analysis, fmt.Sprintf("The %s analyst stood in. %s", analysis.Analyst, caveat)
