@@ -78,8 +78,14 @@ func (e *chainError) Rejected() bool {
 	return !slices.ContainsFunc(e.errs, func(err error) bool { return !fault.Rejected(err) })
 }
 
-// RetryAfter is the smallest wait that a step asked for, or 0 if none did.
+// RetryAfter is the smallest wait that a step asked for, or 0 if none did. It is
+// also 0 if steps were called and only the skipped ones have a wait: those refuse
+// calls by themselves, and must not hold the others back.
 func (e *chainError) RetryAfter() time.Duration {
+	called := errors.Join(slices.DeleteFunc(slices.Clone(e.errs), fault.Rejected)...)
+	if _, asked := fault.RetryAfter(called); called != nil && !asked {
+		return 0
+	}
 	wait, _ := fault.RetryAfter(errors.Join(e.errs...))
 	return wait
 }

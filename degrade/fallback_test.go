@@ -205,3 +205,40 @@ func TestBadChainIsRefusedBeforeAnyStepRuns(t *testing.T) {
 	_, _, err := degrade.WithHedge(t.Context(), nil, db, 0, never(t))
 	assert.ErrorContains(t, err, "delay")
 }
+
+func TestSkippedStepsWaitDoesNotHoldBackAStepThatWasCalled(t *testing.T) {
+	eachChain(t, func(t *testing.T, f *fixture, chain chainFunc) {
+		f.fail(1)
+		for failure, want := range map[error]time.Duration{
+			errBroken:                           0,
+			retry.After(errBroken, time.Second): time.Second,
+			retry.After(errBroken, time.Hour):   interval,
+			bulkhead.ErrFull:                    interval,
+		} {
+			_, _, err := chain(t.Context(), never(t), returns("b", failure))
+			wait, _ := fault.RetryAfter(err)
+			assert.Equal(t, want, wait, failure)
+		}
+	})
+}
+
+func TestValueThatComesAfterItsDeadlineServesAndIsAFailure(t *testing.T) {
+	eachChain(t, func(t *testing.T, f *fixture, chain chainFunc) {
+		deaf := step{Name: "deaf", Run: func(context.Context) (string, error) {
+			time.Sleep(2 * time.Millisecond)
+			return "late", nil
+		}}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		value, _, err := chain(ctx, deaf)
+		require.NoError(t, err)
+		assert.Equal(t, "late", value)
+		assert.Equal(t, degrade.Degraded, f.level(), "the caller's deadline")
+
+		f.Report(db, degrade.Healthy, "")
+		deaf.Timeout = time.Millisecond
+		_, _, err = chain(t.Context(), deaf)
+		require.NoError(t, err)
+		assert.Equal(t, degrade.Degraded, f.level(), "the step's timeout")
+	})
+}

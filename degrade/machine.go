@@ -16,8 +16,7 @@ func (s *entry) admit(patience time.Duration) (ticket, error) {
 	case s.held():
 	case s.level == Healthy:
 		return ticket{s: s, generation: s.generation}, nil
-	case s.probeDue() && (s.schedule.absent() || s.running):
-		// A scheduled probe that is due and still running is stuck, so a call stands in.
+	case s.callMayProbe():
 		return ticket{s: s, probe: s.beginProbe(max(patience, s.policy.ProbeTimeout))}, nil
 	case s.level == Recovering:
 		if s.credit += s.share(); s.credit >= 1 {
@@ -86,6 +85,7 @@ func (s *entry) probed(r result) {
 	if r.outcome == Ignored {
 		if scheduled { // Otherwise the probe is still due, for the next call.
 			s.plan()
+			s.mute = true
 		}
 		return
 	}

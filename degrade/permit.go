@@ -24,7 +24,8 @@ type ticket struct {
 
 // Acquire asks to call a subsystem. It fails with [ErrUnavailable] while that is
 // Degraded, Critical, Down or paused, except for a call that serves as a probe,
-// and for a shrinking share of calls while it is Recovering.
+// and for a shrinking share of calls while it is Recovering. The caller must
+// settle the permit with [Permit.Done] or [Permit.Ignore].
 func (t *Tracker) Acquire(subsystem string) (p *Permit, err error) {
 	// Small enough to inline, which keeps the permit on the caller's stack.
 	p = new(Permit)

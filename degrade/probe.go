@@ -13,6 +13,7 @@ type probing struct {
 	schedule *schedule
 	probe    *probe // in progress, and not stale
 	running  bool   // a scheduled probe has not returned, though it may be stale
+	mute     bool   // the scheduled probe that began this wait gave no verdict
 
 	planned   time.Time // when the present wait began
 	nextProbe time.Time // zero if none is planned
@@ -43,7 +44,8 @@ type probe struct {
 
 // ScheduleProbe has probe called in the background while the subsystem is not
 // Healthy, in place of a real call. Probes run one at a time, an interval (±20%)
-// apart, with the policy's ProbeTimeout. A panic is a failure.
+// apart, with the policy's ProbeTimeout. A panic is a failure. After a run that
+// gives no verdict, such as a permanent error, one real call serves as the probe.
 //
 // It replaces the subsystem's earlier probe. An interval of 0 means the policy's.
 // A nil probe sets the interval and leaves the probing to real calls. cancel
@@ -71,7 +73,7 @@ func (t *Tracker) install(name string, c *schedule) (cancel func()) {
 		return func() {}
 	}
 	return func() {
-		_ = t.update(name, func(s *entry) {
+		t.visit(name, func(s *entry) {
 			if s.schedule == c {
 				s.unschedule()
 			}
@@ -104,7 +106,7 @@ func (s *entry) grownInterval() time.Duration {
 
 // plan starts the wait for the next probe.
 func (s *entry) plan() {
-	s.planned, s.notBefore = s.now, time.Time{}
+	s.planned, s.notBefore, s.mute = s.now, time.Time{}, false
 	s.replan()
 }
 
@@ -143,6 +145,16 @@ func (s *entry) postpone(wait time.Duration) {
 
 func (s *entry) probePlanned() bool { return s.probe == nil && !s.held() && !s.nextProbe.IsZero() }
 func (s *entry) probeDue() bool     { return s.probePlanned() && !s.now.Before(s.nextProbe) }
+
+// callMayProbe reports whether a real call is to serve as the probe. It stands in
+// for a scheduled one that is stuck or gives no verdict, since otherwise the
+// subsystem would neither heal nor go Down.
+func (s *entry) callMayProbe() bool {
+	if s.mute {
+		return s.probePlanned() && !s.now.Before(s.notBefore)
+	}
+	return s.probeDue() && (s.schedule.absent() || s.running)
+}
 
 func (s *entry) beginProbe(timeout time.Duration) *probe {
 	s.probe = &probe{deadline: s.now.Add(timeout)}

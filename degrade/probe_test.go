@@ -14,6 +14,7 @@ import (
 
 	"github.com/breakwater/breakwater/degrade"
 	"github.com/breakwater/breakwater/degrade/bulkhead"
+	"github.com/breakwater/breakwater/degrade/retry"
 )
 
 // canary is a scheduled probe that counts its runs.
@@ -242,5 +243,21 @@ func TestProbeAndWatcherMayCallBackIn(t *testing.T) {
 		f.Watch(func(degrade.Transition) { stopped <- f.Stop(context.Background()) })
 		assert.NoError(t, <-stopped)
 		assert.Equal(t, "still DEGRADED", f.health().Reason)
+	})
+}
+
+func TestACallStandsInForAScheduledProbeThatGivesNoVerdict(t *testing.T) {
+	run(t, degrade.Config{FailureThreshold: 1, SuccessThreshold: 1}, func(t *testing.T, f *fixture) {
+		f.ScheduleProbe(db, func(context.Context) error { return retry.Permanent(errBroken) }, 0)
+		f.fail(1)
+		for _, result := range []error{errBroken, nil} {
+			_ = f.refusal()
+			sleep(f.wait())
+			permit := f.permit()
+			assert.True(t, permit.IsProbe())
+			_ = f.refusal()
+			permit.Done(result)
+		}
+		assert.Equal(t, degrade.Healthy, f.level())
 	})
 }

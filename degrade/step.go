@@ -15,7 +15,8 @@ type Step[T any] struct {
 	// pool is. The step is skipped while that subsystem refuses calls.
 	Subsystem string
 	// Timeout bounds the step. With 0, only the caller's deadline does, or
-	// ProbeTimeout when the step serves as a probe.
+	// ProbeTimeout when the step serves as a probe. A value that Run returns after
+	// its deadline still serves, and counts as a failure.
 	Timeout time.Duration
 	// Run does the work. Its context ends when it returns.
 	Run func(context.Context) (T, error)
@@ -82,26 +83,31 @@ func (step *Step[T]) try(ctx context.Context, t *Tracker, subsystem string, firs
 			return value, err
 		}
 	}
-	returned := false
+	var returned, late bool
 	defer func() {
 		if !returned {
 			p.crashed()
 		}
 	}()
 	if step.Timeout > 0 || p[0].probe != nil || p[1].probe != nil {
-		value, err = step.runBounded(ctx, &p)
+		value, late, err = step.runBounded(ctx, &p)
 	} else {
 		value, err = step.Run(ctx)
+		late = ctx.Err() != nil
 	}
 	returned = true
-	if err != nil || !p[0].unblemished() || !p[1].unblemished() {
+	switch {
+	case err == nil && late: // The value serves, but came too late to show health.
+		p.settle(ctx, context.DeadlineExceeded)
+	case err != nil || !p[0].unblemished() || !p[1].unblemished():
 		p.settle(ctx, err)
 	}
 	return value, err
 }
 
-func (step *Step[T]) runBounded(ctx context.Context, p *pass) (T, error) {
+func (step *Step[T]) runBounded(ctx context.Context, p *pass) (value T, late bool, err error) {
 	ctx, cancel := context.WithDeadline(ctx, p.deadline(step.Timeout))
 	defer cancel()
-	return step.Run(ctx)
+	value, err = step.Run(ctx)
+	return value, ctx.Err() != nil, err
 }

@@ -24,6 +24,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/breakwater/breakwater/internal/backoff"
 	"github.com/breakwater/breakwater/internal/keyed"
 )
 
@@ -117,17 +118,10 @@ func (t *Tracker) Stop(ctx context.Context) error {
 		s.unschedule()
 		s.unlock()
 	}
-	select {
-	case <-t.idle:
-		return nil
-	default: // Being done outranks a context that has ended.
+	if err := backoff.Await(ctx, t.idle); err != nil {
+		return fmt.Errorf("degrade: a probe is still running: %w", err)
 	}
-	select {
-	case <-t.idle:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("degrade: a probe is still running: %w", ctx.Err())
-	}
+	return nil
 }
 
 // enter counts a probe's goroutine in, unless the Tracker has stopped.

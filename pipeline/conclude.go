@@ -73,8 +73,7 @@ func (r *Runner[J, R]) replayWait(err error, refusals int, admitted time.Time) (
 	if left <= 0 {
 		return 0, false
 	}
-	wait, asked := fault.RetryAfter(err)
-	if !asked {
+	if wait, _ = fault.RetryAfter(err); wait == 0 {
 		wait = r.delay(refusals)
 	}
 	return min(spread(max(wait, r.config.RetryDelay)), left), true

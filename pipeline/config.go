@@ -9,6 +9,7 @@ import (
 
 	"github.com/breakwater/breakwater/aggregator"
 	"github.com/breakwater/breakwater/breaker"
+	"github.com/breakwater/breakwater/internal/fault"
 	"github.com/breakwater/breakwater/storm"
 )
 
@@ -65,25 +66,25 @@ type Config[J, R any] struct {
 func (c *Config[J, R]) validate() error {
 	switch {
 	case c.Call == nil:
-		return errors.New("pipeline: Call is required")
+		return errors.New("the function Call is required")
 	case c.Cooldown != nil && c.Keys == nil:
-		return errors.New("pipeline: Cooldown needs Keys")
+		return errors.New("Cooldown needs Keys")
 	case c.Cooldown != nil && c.TTL == 0 && c.GroupTTL == 0:
-		return errors.New("pipeline: Cooldown needs a TTL or a GroupTTL")
+		return errors.New("Cooldown needs a TTL or a GroupTTL")
 	case c.MaxRetryDelay > 0 && c.MaxRetryDelay < c.RetryDelay:
-		return fmt.Errorf("pipeline: MaxRetryDelay is %v; it must be at least RetryDelay, %v", c.MaxRetryDelay, c.RetryDelay)
+		return fmt.Errorf("MaxRetryDelay is %v; want at least RetryDelay, %v", c.MaxRetryDelay, c.RetryDelay)
 	}
-	return errors.Join(
-		notNegative("TTL", c.TTL),
-		notNegative("GroupTTL", c.GroupTTL),
-		notNegative("MaxAttempts", c.MaxAttempts),
-		notNegative("PublishAttempts", c.PublishAttempts),
-		notNegative("RetryDelay", c.RetryDelay),
-		notNegative("MaxRetryDelay", c.MaxRetryDelay),
-		notNegative("ReplayFor", c.ReplayFor),
-		notNegative("PrepareTimeout", c.PrepareTimeout),
-		notNegative("CallTimeout", c.CallTimeout),
-		notNegative("PublishTimeout", c.PublishTimeout),
+	return cmp.Or(
+		fault.NotNegative("TTL", c.TTL),
+		fault.NotNegative("GroupTTL", c.GroupTTL),
+		fault.NotNegative("MaxAttempts", c.MaxAttempts),
+		fault.NotNegative("PublishAttempts", c.PublishAttempts),
+		fault.NotNegative("RetryDelay", c.RetryDelay),
+		fault.NotNegative("MaxRetryDelay", c.MaxRetryDelay),
+		fault.NotNegative("ReplayFor", c.ReplayFor),
+		fault.NotNegative("PrepareTimeout", c.PrepareTimeout),
+		fault.NotNegative("CallTimeout", c.CallTimeout),
+		fault.NotNegative("PublishTimeout", c.PublishTimeout),
 	)
 }
 
@@ -95,11 +96,4 @@ func (c *Config[J, R]) setDefaults() {
 	c.PrepareTimeout = cmp.Or(c.PrepareTimeout, 30*time.Second)
 	c.CallTimeout = cmp.Or(c.CallTimeout, 5*time.Minute)
 	c.PublishTimeout = cmp.Or(c.PublishTimeout, 30*time.Second)
-}
-
-func notNegative[T int | time.Duration](field string, value T) error {
-	if value < 0 {
-		return fmt.Errorf("pipeline: %s is %v; it must not be negative", field, value)
-	}
-	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/cooldown"
+	"github.com/breakwater/breakwater/internal/fault"
 )
 
 var (
@@ -70,8 +71,8 @@ func NewPool[J, R any](runner *Runner[J, R], config PoolConfig) (*Pool[J, R], er
 	if runner == nil {
 		return nil, errNilRunner
 	}
-	if err := errors.Join(notNegative("Workers", config.Workers), notNegative("Queue", config.Queue)); err != nil {
-		return nil, err
+	if err := cmp.Or(fault.NotNegative("Workers", config.Workers), fault.NotNegative("Queue", config.Queue)); err != nil {
+		return nil, fmt.Errorf("pipeline: %w", err)
 	}
 	p := &Pool[J, R]{
 		runner:  runner,

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,8 @@ var errExited = errors.New("pipeline: a callback called runtime.Goexit")
 //
 // If ctx has already ended, or is cancelled meanwhile, the outcome is
 // Interrupted. If its deadline passes during Prepare or Call, their error is a
-// failure like any other, and is still published.
+// failure like any other, and is still published. A value that Call returns after
+// its deadline is published too, though the breaker counts a failure.
 func (r *Runner[J, R]) Process(ctx context.Context, t Ticket[J]) Result[J, R] {
 	if r == nil {
 		return Result[J, R]{Job: t.Job, Err: errNilRunner, Outcome: Failed}
@@ -90,9 +92,11 @@ func (a *attempt[J, R]) call(ctx context.Context, permit *breaker.Permit) (outco
 	a.result.Mode.Probe = permit.IsProbe()
 
 	outcome, err = Failed, errExited
-	defer func() { a.runner.guard(func() { settle(permit, outcome, err) }) }()
+	var late error // of a context that ended before Call returned
+	defer func() { a.runner.guard(func() { settle(permit, outcome, cmp.Or(err, late)) }) }()
 	err = within(ctx, timeout, func(ctx context.Context) (err error) {
 		a.result.Value, err = config.Call(ctx, a.result.Job, a.result.Mode)
+		late = ctx.Err()
 		return err
 	})
 	switch {
@@ -101,51 +105,19 @@ func (a *attempt[J, R]) call(ctx context.Context, permit *breaker.Permit) (outco
 	case err == nil:
 		a.result.Phase = PhasePublish
 		return Succeeded, nil
-	case fault.Rejected(err):
+	case fault.Rejected(err) && !fault.Permanent(err):
 		return Refused, err
 	}
 	return Failed, err
 }
 
-// settle gives the breaker its verdict, which may run the user's classifier.
-func settle(permit *breaker.Permit, outcome Outcome, err error) {
-	switch {
-	case outcome == Interrupted, outcome == Refused:
-		permit.Ignore()
-	case errors.Is(err, context.Canceled) && !fault.Permanent(err):
-		// Our caller did not cancel, so this is a failure. Done would ignore it.
-		permit.Done(errors.New(err.Error()))
-	default:
-		permit.Done(err)
-	}
-}
-
 // report counts the result and gives it to OnResult.
 func (a *attempt[J, R]) report() {
-	c, result := &a.runner.counts, &a.result
-	switch {
-	case result.Outcome == Succeeded:
-		c.succeeded.Add(1)
-	case result.Outcome == Refused:
-		c.refused.Add(1)
-	case result.Outcome == Interrupted:
-		c.interrupted.Add(1)
-	case result.Phase == PhasePrepare:
-		c.prepareFailed.Add(1)
-	default:
-		c.callFailed.Add(1)
+	a.runner.count(&a.result)
+	if a.result.PublishErr != nil {
+		a.result.Phase = PhasePublish
 	}
-	if result.Next != nil && result.Outcome != Interrupted {
-		c.rescheduled.Add(1)
-	}
-	if result.Digested {
-		c.digested.Add(1)
-	}
-	if result.PublishErr != nil {
-		c.publishFailed.Add(1)
-		result.Phase = PhasePublish
-	}
-	a.runner.onResult(result)
+	a.runner.onResult(&a.result)
 }
 
 func (r *Runner[J, R]) onResult(result *Result[J, R]) {

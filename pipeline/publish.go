@@ -3,9 +3,9 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/breakwater/breakwater/aggregator"
+	"github.com/breakwater/breakwater/internal/backoff"
 )
 
 // tell gives the result to its digest, or else to Publish.
@@ -57,21 +57,11 @@ func (a *attempt[J, R]) publish(ctx context.Context) {
 			return
 		}
 		wait, again := a.runner.retryWait(a.result.PublishErr, failures, config.PublishAttempts)
-		if !again || !sleep(ctx, wait) {
+		if !again || backoff.Sleep(ctx, wait) != nil {
 			break
 		}
 	}
 	if ctx.Err() != nil {
 		a.interrupt() // Nobody was told, so the job is not done.
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"testing"
@@ -150,4 +151,25 @@ func TestRecoveryIsNoStampede(t *testing.T) {
 			assert.Greater(t, longest-shortest, 2*time.Second)
 		})
 	}
+}
+
+func TestRejectionThatIsAlsoPermanentIsNotReplayed(t *testing.T) {
+	bubble(t, replaying, func(t *testing.T, r *rig) {
+		r.failWith(errors.Join(rejectedError{errBoom}, permanentError{errBoom}))
+		res := r.run(job{ID: "a"})
+		assert.Equal(t, pipeline.Failed, res.Outcome)
+		assert.Nil(t, res.Next)
+	})
+}
+
+// A fallback chain whose steps were all rejected with no wait has such an error.
+func TestRefusalWithAWaitOfZeroBacksOff(t *testing.T) {
+	bubble(t, replaying, func(t *testing.T, r *rig) {
+		r.failWith(errors.Join(rejectedError{errBoom}, throttledError(0)))
+		res := r.run(job{ID: "a"})
+		for range 3 {
+			res = r.Process(t.Context(), *res.Next)
+		}
+		assert.GreaterOrEqual(t, res.RetryAfter, 8*time.Second)
+	})
 }

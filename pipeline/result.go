@@ -33,7 +33,8 @@ const (
 	Succeeded Outcome = iota
 	// Failed means that Prepare or Call failed, timed out or panicked.
 	Failed
-	// Refused means that the breaker was open, or Call returned a rejected error.
+	// Refused means that the breaker was open, or Call returned an error that is
+	// rejected and not permanent.
 	Refused
 	// Interrupted means that the caller's context ended or the Pool stopped
 	// before anyone was told. Result.Next holds the job.

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/breakwater/breakwater/degrade"
+	"github.com/breakwater/breakwater/internal/backoff"
+	"github.com/breakwater/breakwater/internal/fault"
 )
 
 // Subsystem is the name under which a Fleet reports the health of Redis.
@@ -32,7 +35,7 @@ var errStopped = errors.New("fleet: stopped")
 // Config describes one replica's connection to the others.
 type Config struct {
 	// Client may be for a single server, Sentinel or a Cluster, with any options.
-	// The caller closes it after Stop. nil is off.
+	// The caller closes it after Stop. nil is off, and so is a nil *redis.Client.
 	Client redis.UniversalClient
 	// Prefix names the fleet: replicas with the same one share their state. Keys
 	// begin with "{Prefix}:", so a Cluster keeps them in one slot. It may not
@@ -85,18 +88,18 @@ type share interface {
 // New joins the fleet, or returns nil if there is no Client. It waits up to
 // Timeout for Redis, whose absence is no error.
 func New(config Config) (*Fleet, error) {
-	if config.Client == nil {
+	if client := reflect.ValueOf(config.Client); !client.IsValid() || client.Kind() == reflect.Pointer && client.IsNil() {
 		return nil, nil
 	}
 	if strings.ContainsAny(config.Prefix, "{}") {
 		return nil, fmt.Errorf("fleet: Prefix is %q; it must not hold braces", config.Prefix)
 	}
-	for field, value := range map[string]time.Duration{
-		"Timeout": config.Timeout, "Interval": config.Interval, "HealthTTL": config.HealthTTL,
-	} {
-		if value < 0 {
-			return nil, fmt.Errorf("fleet: %s is %v; it must not be negative", field, value)
-		}
+	if err := cmp.Or(
+		fault.NotNegative("Timeout", config.Timeout),
+		fault.NotNegative("Interval", config.Interval),
+		fault.NotNegative("HealthTTL", config.HealthTTL),
+	); err != nil {
+		return nil, fmt.Errorf("fleet: %w", err)
 	}
 	config.Prefix = cmp.Or(config.Prefix, "breakwater")
 	config.Timeout = cmp.Or(config.Timeout, 500*time.Millisecond)
@@ -131,12 +134,10 @@ func (f *Fleet) Stop(ctx context.Context) error {
 	f.stopping = true
 	f.mu.Unlock()
 	f.stop()
-	select {
-	case <-f.stopped:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("fleet: stopping: %w", ctx.Err())
+	if err := backoff.Await(ctx, f.stopped); err != nil {
+		return fmt.Errorf("fleet: stopping: %w", err)
 	}
+	return nil
 }
 
 // Stats is a snapshot of a Fleet.

@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -16,6 +17,7 @@ func TestWithNoClientEverythingIsLocal(t *testing.T) {
 	niltest.Methods[fleet.Fleet](t)
 	f := must(fleet.New(fleet.Config{}))
 	require.Nil(t, f)
+	require.Nil(t, must(fleet.New(fleet.Config{Client: (*redis.Client)(nil)})))
 	store := f.Cooldown("alerts", nil)
 	assert.Equal(t, accepted, claim(store, request("a", "")).Verdict)
 	assert.Equal(t, fingerprintCooling, claim(store, request("a", "")).Verdict)
@@ -53,4 +55,14 @@ func TestCooldownsAreLocalAfterStop(t *testing.T) {
 	assert.Equal(t, fingerprintCooling, r.verdict("before"))
 	assert.Equal(t, accepted, r.verdict("after"))
 	assert.Equal(t, fleet.Stats{Claims: 1, LocalClaims: 2}, r.Stats())
+}
+
+func TestStopOfAStoppedFleetSucceedsWhateverItsContext(t *testing.T) {
+	r := siteOf(testserver.StartRedis(t)).connect(t)
+	r.stop()
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 20 {
+		assert.NoError(t, r.Stop(ended))
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/breakwater/breakwater/degrade"
+	"github.com/breakwater/breakwater/internal/fault"
 )
 
 // Config describes a Handler.
@@ -39,11 +40,8 @@ type Handler struct {
 // New returns a handler, which records the Tracker's changes from now until
 // Close, or an error that names the field that is wrong.
 func New(config Config) (*Handler, error) {
-	if config.Buffer < 0 {
-		return nil, fmt.Errorf("health: Buffer is %d; it must be 0 or more", config.Buffer)
-	}
-	if config.MaxClients < 0 {
-		return nil, fmt.Errorf("health: MaxClients is %d; it must be 0 or more", config.MaxClients)
+	if err := cmp.Or(fault.NotNegative("Buffer", config.Buffer), fault.NotNegative("MaxClients", config.MaxClients)); err != nil {
+		return nil, fmt.Errorf("health: %w", err)
 	}
 	h := &Handler{tracker: config.Tracker, authorize: config.Authorize, log: newChangeLog(cmp.Or(config.Buffer, 1024))}
 	h.clients.slots = make(chan struct{}, cmp.Or(config.MaxClients, 256))

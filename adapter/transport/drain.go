@@ -39,6 +39,7 @@ func (a *attempt) shelve() {
 func (a *attempt) discard() {
 	if a != nil && a.response != nil && a.response.Body != nil {
 		_ = a.response.Body.Close()
+		a.response.Body = nil
 	}
 }
 

@@ -46,11 +46,13 @@ func withBody(req *http.Request, body io.ReadCloser) *http.Request {
 	return &clone
 }
 
-// malformed reports whether a header holds a control character, for which
-// net/http refuses to send the request. That is no fault of the host.
+// malformed reports whether a header has a name or a value for which net/http
+// refuses to send the request. That is no fault of the host.
 func malformed(header http.Header) bool {
+	notInName := func(r rune) bool { return r <= ' ' || r >= 0x7f || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }
+	notInValue := func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }
 	for name, values := range header {
-		if strings.ContainsFunc(name+strings.Join(values, ""), func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
+		if name == "" || strings.ContainsFunc(name, notInName) || strings.ContainsFunc(strings.Join(values, ""), notInValue) {
 			return true
 		}
 	}

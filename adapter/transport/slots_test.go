@@ -14,6 +14,7 @@ import (
 	"github.com/breakwater/breakwater/adapter/transport"
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/degrade/bulkhead"
+	"github.com/breakwater/breakwater/degrade/retry"
 )
 
 func TestASlotIsHeldUntilTheBodyIsReadOrClosedOrTheContextEnds(t *testing.T) {
@@ -105,4 +106,17 @@ func TestAnUpgradedConnectionStaysWritableAndHoldsNoSlot(t *testing.T) {
 	assert.Zero(t, cfg.Bulkhead.Stats().InFlight)
 	must(io.WriteString(conn, "ping"))
 	assert.Equal(t, "ping", string(must(io.ReadAll(conn))))
+}
+
+func TestAPanicInACallbackClosesTheResponseAndFreesTheSlot(t *testing.T) {
+	for name, cfg := range map[string]transport.Config{
+		"Classify":  {Breakers: must(breaker.NewGroup(breaker.Config{Threshold: 5, Classify: func(error) breaker.Outcome { panic("bug") }}))},
+		"Retryable": {Retry: must(retry.New(retry.Config{Retryable: func(error) bool { panic("bug") }}))},
+	} {
+		base := answering(503)
+		cfg.Base, cfg.Bulkhead = base, oneSlot()
+		assert.PanicsWithValue(t, "bug", func() { fetch(cfg, get(t, fakeURL)) }, name)
+		assert.EqualValues(t, 1, base.bodies[0].closed.Load(), name)
+		assert.Zero(t, cfg.Bulkhead.Stats().InFlight, name)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/degrade/bulkhead"
 	"github.com/breakwater/breakwater/degrade/retry"
+	"github.com/breakwater/breakwater/internal/backoff"
 )
 
 // Config describes a transport. Every field is optional. What is kept for each
@@ -38,14 +39,14 @@ type Config struct {
 // caller gets the result of the last attempt that was made, so a 503 arrives as
 // a response. If none was made, the error matches [breaker.ErrOpen] or
 // [bulkhead.ErrFull], or is that of the request's context.
-func New(cfg Config) (http.RoundTripper, error) {
-	if cfg.Base == nil {
-		cfg.Base = http.DefaultTransport
+func New(config Config) (http.RoundTripper, error) {
+	if config.Base == nil {
+		config.Base = http.DefaultTransport
 	}
-	if base := reflect.ValueOf(cfg.Base); base.Kind() == reflect.Pointer && base.IsNil() {
+	if base := reflect.ValueOf(config.Base); base.Kind() == reflect.Pointer && base.IsNil() {
 		return nil, errors.New("transport: Base holds a nil pointer; leave it unset for http.DefaultTransport")
 	}
-	return &guard{cfg}, nil
+	return &guard{config}, nil
 }
 
 type guard struct{ Config }
@@ -68,6 +69,12 @@ func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	if last.failure == nil || !repeatable(req) {
 		return last.response, last.err
 	}
+	delivered := false
+	defer func() {
+		if !delivered { // The context ended, or user code panicked.
+			last.discard()
+		}
+	}()
 	for number := 1; ; number++ {
 		wait, ok := retrier.Next(ctx, number, last.failure)
 		if !ok {
@@ -75,11 +82,8 @@ func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		due := time.Now().Add(wait)
 		last.shelve()
-		select {
-		case <-time.After(time.Until(due)):
-		case <-ctx.Done():
-			last.discard()
-			return nil, ctx.Err()
+		if err := backoff.Sleep(ctx, time.Until(due)); err != nil {
+			return nil, err
 		}
 		again, err := replay(req)
 		if err != nil {
@@ -91,6 +95,7 @@ func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		last = next
 	}
+	delivered = true
 	return last.response, last.err
 }
 
@@ -112,12 +117,20 @@ func (g *guard) try(req *http.Request, host string, previous *attempt) (a attemp
 	}
 	// The request keeps its own context. A probe's ends when the function
 	// returns, and would take the body with it.
+	judged := false
+	defer func() {
+		if !judged { // The classifier panicked, so nobody else will close the response.
+			a.discard()
+			a.response = nil
+		}
+	}()
 	_, err := breaker.Do(ctx, circuit, func(context.Context) (struct{}, error) {
 		previous.discard()
 		a.sent = true
 		a.send(g.Base, req)
 		return struct{}{}, a.failure
 	})
+	judged = true
 	if !a.sent {
 		a.err = err
 	}

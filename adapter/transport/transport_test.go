@@ -133,9 +133,11 @@ func TestTheCallersOwnMistakeDoesNotCountAgainstTheHost(t *testing.T) {
 	badHeader := get(t, address)
 	badHeader.Header.Set("Authorization", "Bearer token\n")
 	assert.ErrorContains(t, fetch(cfg, badHeader).err, "invalid header")
+	badHeader.Header = http.Header{"Api Key": {"token"}}
+	assert.ErrorContains(t, fetch(cfg, badHeader).err, "invalid header")
 	assert.Error(t, fetch(cfg, must(http.NewRequest(http.MethodPut, address, iotest.ErrReader(errReset)))).err)
 
-	assert.EqualValues(t, 2, cfg.Breakers.Get(transport.Host(badHeader.URL)).Stats().Ignored)
+	assert.EqualValues(t, 3, cfg.Breakers.Get(transport.Host(badHeader.URL)).Stats().Ignored)
 	assert.Zero(t, cfg.Retry.Stats().Retries)
 }
 

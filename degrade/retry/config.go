@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/breakwater/breakwater/internal/fault"
 )
 
 // Config describes a [Retrier].
@@ -25,8 +27,9 @@ type Config struct {
 	Retryable func(error) bool
 	// OnRetry is called before each wait, with the attempt that failed.
 	OnRetry func(ctx context.Context, failed Attempt, wait time.Duration)
-	// OnExhausted is called when an error deserves a retry and gets none. It is
-	// the place to fill a dead-letter queue.
+	// OnExhausted is called when a [Limit] denies a retry. It is the place to fill
+	// a dead-letter queue. Its ctx has the caller's values but does not end with
+	// the caller's, whose deadline may be the limit: give it a timeout of your own.
 	OnExhausted func(ctx context.Context, last Attempt, limit Limit)
 }
 
@@ -48,31 +51,23 @@ type Budget struct {
 }
 
 func (c Config) validate() error {
-	switch b := c.Budget; {
-	case c.MaxAttempts < 0:
-		return negative("MaxAttempts", c.MaxAttempts)
-	case c.Delay < 0:
-		return negative("Delay", c.Delay)
-	case c.MaxDelay < 0:
-		return negative("MaxDelay", c.MaxDelay)
+	b := c.Budget
+	switch {
 	case c.MaxDelay > 0 && c.MaxDelay < c.Delay:
-		return fmt.Errorf("retry: MaxDelay is %v; want at least Delay, %v", c.MaxDelay, c.Delay)
+		return fmt.Errorf("MaxDelay is %v; want at least Delay, %v", c.MaxDelay, c.Delay)
 	case b.Ratio < 0 || math.IsNaN(b.Ratio) || math.IsInf(b.Ratio, 0):
-		return fmt.Errorf("retry: Budget.Ratio is %v; want a finite number, 0 or more", b.Ratio)
-	case b.Retries < 0:
-		return negative("Budget.Retries", b.Retries)
-	case b.Window < 0:
-		return negative("Budget.Window", b.Window)
-	case b.MaxKeys < 0:
-		return negative("Budget.MaxKeys", b.MaxKeys)
-	case b != Budget{} && b.Ratio == 0 && b.Retries == 0:
-		return errors.New("retry: Budget has neither Ratio nor Retries; set one, or leave Budget zero")
+		return fmt.Errorf("Budget.Ratio is %v; want a finite number, 0 or more", b.Ratio)
+	case b.Ratio == 0 && b.Retries == 0 && (b.Window > 0 || b.MaxKeys > 0):
+		return errors.New("Budget has neither Ratio nor Retries; set one, or leave Budget zero")
 	}
-	return nil
-}
-
-func negative[N int | time.Duration](field string, value N) error {
-	return fmt.Errorf("retry: %s is %v; want 0 or more", field, value)
+	return cmp.Or(
+		fault.NotNegative("MaxAttempts", c.MaxAttempts),
+		fault.NotNegative("Delay", c.Delay),
+		fault.NotNegative("MaxDelay", c.MaxDelay),
+		fault.NotNegative("Budget.Retries", b.Retries),
+		fault.NotNegative("Budget.Window", b.Window),
+		fault.NotNegative("Budget.MaxKeys", b.MaxKeys),
+	)
 }
 
 func (c Config) withDefaults() Config {

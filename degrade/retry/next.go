@@ -78,7 +78,7 @@ func (r *Retrier) Next(ctx context.Context, attempt int, err error) (wait time.D
 		return wait, true
 	}
 	if r.config.OnExhausted != nil {
-		r.config.OnExhausted(ctx, failed, limit)
+		r.config.OnExhausted(context.WithoutCancel(ctx), failed, limit)
 	}
 	return 0, false
 }

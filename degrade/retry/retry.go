@@ -10,9 +10,10 @@ package retry
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
-	"time"
 
+	"github.com/breakwater/breakwater/internal/backoff"
 	"github.com/breakwater/breakwater/internal/fault"
 	"github.com/breakwater/breakwater/internal/keyed"
 )
@@ -52,7 +53,7 @@ type Stats struct {
 // New returns a retrier, or an error that names the field that is wrong.
 func New(config Config) (*Retrier, error) {
 	if err := config.validate(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("retry: %w", err)
 	}
 	s := &shared{config: config.withDefaults()}
 	if budget := &s.config.Budget; *budget != (Budget{}) {
@@ -94,23 +95,13 @@ func again[T any](ctx context.Context, r *Retrier, fn func(context.Context) (T, 
 			return value, err
 		}
 		failure := err
-		if err = sleep(ctx, wait); err != nil {
+		if err = backoff.Sleep(ctx, wait); err != nil {
 			return value, &interruptedError{failure: failure, cause: err}
 		}
 		if value, err = fn(ctx); fault.Rejected(err) {
 			return value, &interruptedError{failure: failure, cause: err}
 		}
 	}
-}
-
-func sleep(ctx context.Context, wait time.Duration) error {
-	timer := time.NewTimer(wait)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }
 
 // Stats returns a snapshot.

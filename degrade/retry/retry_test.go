@@ -227,3 +227,17 @@ func TestFirstSuccessDoesNotAllocate(t *testing.T) {
 		_, _ = play(ctx, r.For("host"), nil)
 	}))
 }
+
+func TestOnExhaustedCanUseItsContextAfterTheCallersDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var seen []error
+		r := newRetrier(t, retry.Config{OnExhausted: func(ctx context.Context, _ retry.Attempt, _ retry.Limit) {
+			seen = append(seen, ctx.Err())
+		}})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		<-ctx.Done()
+		r.Next(ctx, 1, ctx.Err())
+		assert.Equal(t, []error{nil}, seen)
+	})
+}

@@ -1,4 +1,5 @@
-// Package backoff computes waits that grow and never overflow.
+// Package backoff computes waits that grow and never overflow, and waits within
+// a context.
 package backoff
 
 import (

@@ -1,5 +1,6 @@
 // Package fault reads the three optional methods through which errors join the
-// library's packages: RetryAfter, Permanent and Rejected.
+// library's packages: RetryAfter, Permanent and Rejected. It also makes the errors
+// that they have in common, for a panic and for a bad field.
 package fault
 
 import (
