@@ -25,7 +25,7 @@ type Server struct {
 	ListenHost    string       `env:"LISTEN_HOST" default:"127.0.0.1" help:"Address to listen on; 0.0.0.0 for all."`
 	Port          int          `env:"PORT" default:"8080" range:"0,65535" help:"Port of the webhooks and the dashboard; 0 picks a free one."`
 	MetricsPort   int          `env:"METRICS_PORT" default:"9101" range:"0,65535" help:"Port of /metrics; 0 picks a free one."`
-	PublicURL     string       `env:"PUBLIC_URL" url:"http,https" help:"Where people reach the dashboard, for the links in notifications. By default, the address listened on."`
+	PublicURL     string       `env:"PUBLIC_URL" url:"http,https" help:"Where people reach the dashboard, for the links in notifications. By default, the address listened on, if ADMIN_TOKEN is set."`
 	Workers       int          `env:"WORKERS" default:"5" range:"1,1000" help:"Analyses that run at once."`
 }
 
@@ -60,7 +60,7 @@ type Models struct {
 	MaxAgentRoundsInfo     *int `env:"MAX_AGENT_ROUNDS_INFO" range:"0,50" help:"Another number for info alerts."`
 
 	PromptURL        secret.Value  `env:"PROMPT_URL" url:"http,https" help:"A system prompt to fetch and use instead of the embedded one."`
-	LLMTimeout       time.Duration `name:"llm-timeout" env:"LLM_TIMEOUT" default:"90s" range:"100ms,1h" help:"How long one call to a model may take."`
+	LLMTimeout       time.Duration `name:"llm-timeout" env:"LLM_TIMEOUT" default:"60s" range:"100ms,1h" help:"How long one call to a model may take."`
 	LLMProbeInterval time.Duration `name:"llm-probe-interval" env:"LLM_PROBE_INTERVAL" default:"60s" range:"10ms,15m" help:"How soon a failing provider is first probed."`
 }
 
@@ -79,7 +79,7 @@ type Protection struct {
 	StormModeNotifyInterval       time.Duration `env:"STORM_MODE_NOTIFY_INTERVAL" default:"60s" range:"0s,24h" help:"How long the digests of a storm, of suppressed alerts and of resolves gather."`
 	CircuitBreakerThreshold       int           `env:"CIRCUIT_BREAKER_THRESHOLD" default:"5" range:"0,100" help:"Failed analyses in a row that stop calls to the models."`
 	CircuitBreakerOpenSeconds     int           `env:"CIRCUIT_BREAKER_OPEN_SECONDS" default:"60" range:"1,3600" help:"How long they stay stopped before one is tried."`
-	CircuitBreakerMaxProbeSeconds int           `env:"CIRCUIT_BREAKER_MAX_PROBE_SECONDS" default:"60" range:"1,3600" help:"How long that one may take."`
+	CircuitBreakerMaxProbeSeconds *int          `env:"CIRCUIT_BREAKER_MAX_PROBE_SECONDS" range:"1,3600" help:"How long that one may take. By default 60, or LLM_TIMEOUT for each provider if that is more."`
 	CircuitBreakerNotifyInterval  time.Duration `env:"CIRCUIT_BREAKER_NOTIFY_INTERVAL" default:"300s" range:"0s,24h" help:"How long the digest of alerts that got no model gathers."`
 	DailyTokenBudget              int           `env:"DAILY_TOKEN_BUDGET" default:"5000000" range:"0,2000000000" help:"Tokens for each UTC day, a fifth of them kept for critical alerts."`
 	AnalysisTokenLimit            int           `env:"ANALYSIS_TOKEN_LIMIT" default:"200000" range:"0,100000000" help:"Tokens for one analysis."`

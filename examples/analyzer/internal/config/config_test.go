@@ -46,7 +46,7 @@ func TestBlankVariablesLeaveEveryProtectionOn(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, config.Protection{
 		CooldownSeconds: 300, GroupCooldownSeconds: 60, StormModeThreshold: 50, StormModeNotifyInterval: time.Minute,
-		CircuitBreakerThreshold: 5, CircuitBreakerOpenSeconds: 60, CircuitBreakerMaxProbeSeconds: 60,
+		CircuitBreakerThreshold: 5, CircuitBreakerOpenSeconds: 60,
 		CircuitBreakerNotifyInterval: 5 * time.Minute, DailyTokenBudget: 5_000_000, AnalysisTokenLimit: 200_000,
 		MaxPending: 100_000, ProbeInterval: 15 * time.Second,
 	}, cfg.Protection)
@@ -114,6 +114,26 @@ func TestEachSecretHasAFileFormAndIsKnownToTheRedactor(t *testing.T) {
 		assert.ErrorContains(t, err, "both set")
 		_, err = parse(t, name+"_FILE="+path+".missing")
 		assert.ErrorContains(t, err, name+"_FILE")
+	}
+}
+
+func TestBareAddressOfAServerIsNoSecret(t *testing.T) {
+	cfg, err := parse(t, "REDIS_URL=redis://cache:6379/0", "NTFY_PUBLISH_URL=https://ntfy.example.com", "PROMETHEUS_URL=http://metrics/prometheus")
+	require.NoError(t, err)
+	const text = "down: redis://cache:6379/0 https://ntfy.example.com http://metrics/prometheus"
+	assert.Equal(t, text, cfg.Redactor().Text(text))
+}
+
+func TestProbeHasTimeForEachProviderUnlessItsLimitIsSet(t *testing.T) {
+	for want, env := range map[time.Duration][]string{
+		time.Minute:      nil,
+		5 * time.Minute:  {"LLM_TIMEOUT=5m", "OPENAI_MODEL=local"},
+		10 * time.Minute: {"LLM_TIMEOUT=5m", "OPENAI_MODEL=local", "ANTHROPIC_API_KEY=key"},
+		time.Second:      {"LLM_TIMEOUT=5m", "CIRCUIT_BREAKER_MAX_PROBE_SECONDS=1"},
+	} {
+		cfg, err := parse(t, env...)
+		require.NoError(t, err)
+		assert.Equal(t, want, cfg.MaxProbe())
 	}
 }
 

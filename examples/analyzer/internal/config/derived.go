@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/secret"
@@ -23,14 +25,30 @@ func (c *Config) Servable() error {
 // Redactor returns a redactor that knows every secret in c.
 func (c *Config) Redactor() *secret.Redactor {
 	own := []secret.Value{
-		c.WebhookSecret, c.AdminToken, c.NtfyPublishURL, c.NtfyPublishToken, c.DiscordWebhookURL, c.SlackWebhookURL,
-		c.NotifyWebhookURL, c.AnthropicAPIKey, c.AnthropicAuthToken, c.OpenAIAPIKey, c.PromptURL, c.DatabaseURL, c.RedisURL,
+		c.WebhookSecret, c.AdminToken, c.NtfyPublishToken, c.DiscordWebhookURL, c.SlackWebhookURL, c.NotifyWebhookURL,
+		c.AnthropicAPIKey, c.AnthropicAuthToken, c.OpenAIAPIKey, c.PromptURL, c.DatabaseURL,
 	}
-	// With no credential in it, this address is in every alert's link, and no secret.
-	if strings.ContainsAny(c.PrometheusURL.Get(), "@?") {
-		own = append(own, c.PrometheusURL)
+	// A server's bare address is no secret, and alerts about that server hold it.
+	for _, address := range []secret.Value{c.PrometheusURL, c.RedisURL, c.NtfyPublishURL} {
+		u, err := url.Parse(address.Get())
+		if err != nil || u.User != nil || u.RawQuery != "" || address == c.NtfyPublishURL && strings.Trim(u.Path, "/") != "" {
+			own = append(own, address)
+		}
 	}
 	return secret.NewRedactor(own...)
+}
+
+// MaxProbe returns how long the breaker's probe may take. It is a whole analysis,
+// and if a healthy one did not fit, the breaker would never close.
+func (c *Config) MaxProbe() time.Duration {
+	if c.CircuitBreakerMaxProbeSeconds != nil {
+		return time.Duration(*c.CircuitBreakerMaxProbeSeconds) * time.Second
+	}
+	calls := c.LLMTimeout
+	if c.OpenAIModel != "" && (c.AnthropicAPIKey.IsSet() || c.AnthropicAuthToken.IsSet() || c.AnthropicBaseURL != "") {
+		calls *= 2
+	}
+	return max(time.Minute, calls)
 }
 
 // Dir returns the directory of the SQLite database.

@@ -34,7 +34,7 @@ func (p *parts) newGuards() (g guards, err error) {
 	g.breaker, err = breaker.New(breaker.Config{
 		Threshold: p.cfg.CircuitBreakerThreshold,
 		OpenFor:   seconds(p.cfg.CircuitBreakerOpenSeconds),
-		MaxProbe:  seconds(p.cfg.CircuitBreakerMaxProbeSeconds),
+		MaxProbe:  p.cfg.MaxProbe(),
 		OnChange: func(t breaker.Transition) {
 			p.log.Warn("the breaker changed", "from", t.From, "to", t.To, "error", t.Err)
 		},

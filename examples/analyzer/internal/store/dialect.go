@@ -77,14 +77,15 @@ func (d dialect) bind(query string) string {
 	return b.String()
 }
 
-// transactionTimeout is how long a remote database may take over one transaction.
-const transactionTimeout = 15 * time.Second
+// remoteTimeout is how long a remote database may take over one read or
+// transaction. After a failover, a connection may simply never answer again.
+const remoteTimeout = 10 * time.Second
 
-// transactionContext has no deadline for SQLite, whose driver would start a
-// goroutine for each statement to watch one.
-func (d dialect) transactionContext() (context.Context, context.CancelFunc) {
+// bound adds no deadline for SQLite, whose driver would start a goroutine for each
+// statement to watch one.
+func (d dialect) bound(ctx context.Context) (context.Context, context.CancelFunc) {
 	if d.remote {
-		return context.WithTimeout(context.Background(), transactionTimeout)
+		return context.WithTimeout(ctx, remoteTimeout)
 	}
-	return context.Background(), func() {}
+	return ctx, func() {}
 }

@@ -17,27 +17,28 @@ const (
 	Flapping Decision = "flapping" // it fired again within its own cooldown
 )
 
-// Episode is a row of the episodes table. Lookups leave out Fingerprint,
-// Subject, Decision and Payload.
+// Episode is a row of the episodes table. Lookups leave out Subject, Decision
+// and Payload.
 type Episode struct {
-	IncidentID       int64
-	Position         int
-	StartsAt         time.Time // zero if the source did not say
-	Key              string
-	Fingerprint      string
-	ProblemID        string
-	Subject          string
-	Decision         Decision
-	Received         time.Time
-	ResolvedPosition int // 0 while it fires
-	Payload          string
+	ID                 int64 // grows with each episode
+	IncidentID         int64
+	Position           int
+	StartsAt           time.Time // zero if the source did not say
+	Key                string
+	Fingerprint        string
+	ProblemID          string
+	Subject            string
+	Decision           Decision
+	Received, Resolved time.Time
+	ResolvedPosition   int // set for ResolveEpisodes
+	Payload            string
 }
 
-const episodeColumns = `e.incident_id, e.position, e.starts_at, e.alert_key, e.problem_id, e.received_at,
-	COALESCE(e.resolved_position, 0)`
+const episodeColumns = `e.id, e.incident_id, e.position, e.starts_at, e.alert_key, e.fingerprint, e.problem_id,
+	e.received_at, e.resolved_at`
 
 func episodeFields(e *Episode) []any {
-	return []any{&e.IncidentID, &e.Position, when(&e.StartsAt), &e.Key, &e.ProblemID, when(&e.Received), &e.ResolvedPosition}
+	return []any{&e.ID, &e.IncidentID, &e.Position, when(&e.StartsAt), &e.Key, &e.Fingerprint, &e.ProblemID, when(&e.Received), when(&e.Resolved)}
 }
 
 // DatedEpisodes returns the stored episodes that have the StartsAt and Key of

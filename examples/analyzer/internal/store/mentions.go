@@ -94,13 +94,13 @@ func (tx *Tx) Notify(n *notice.Notification, mentions []Mention) error {
 	return tx.addDeliveries(id)
 }
 
-// SentAlone counts, up to limit, the incidents that got a notification of their
-// own within the given time. With criticals set, it counts only critical ones.
-func (tx *Tx) SentAlone(within time.Duration, criticals bool, limit int) (int, error) {
-	query := `SELECT 1 FROM notifications WHERE created_at > ? AND kind = 'analysis'`
+// Sent counts, up to limit, the notifications of a kind within the given time.
+// With criticals set, it counts only critical ones.
+func (tx *Tx) Sent(kind notice.Kind, criticals bool, within time.Duration, limit int) (int, error) {
+	query := `SELECT 1 FROM notifications WHERE created_at > ? AND kind = ?`
 	if criticals {
 		query += ` AND severity = 'critical'`
 	}
-	found, err := all(tx, only[int], query+` LIMIT ?`, tx.Now.Add(-within).UnixMilli(), limit)
+	found, err := all(tx, only[int], query+` LIMIT ?`, tx.Now.Add(-within).UnixMilli(), string(kind), limit)
 	return len(found), err
 }

@@ -15,7 +15,7 @@ import (
 // querier is a transaction, or the pool that Store.read gives. Queries mark
 // their arguments with ?.
 type querier interface {
-	query(query string, args ...any) (*sql.Rows, error)
+	query(read func(*sql.Rows) error, query string, args ...any) error
 }
 
 type reader struct {
@@ -25,28 +25,40 @@ type reader struct {
 
 func (s *Store) read(ctx context.Context) querier { return reader{ctx, s} }
 
-func (r reader) query(query string, args ...any) (*sql.Rows, error) {
-	return r.store.db.QueryContext(r.ctx, r.store.dialect.bind(query), args...)
+func (r reader) query(read func(*sql.Rows) error, query string, args ...any) error {
+	ctx, cancel := r.store.dialect.bound(r.ctx)
+	defer cancel()
+	rows, err := r.store.db.QueryContext(ctx, r.store.dialect.bind(query), args...)
+	if err != nil {
+		return err
+	}
+	return each(rows, read)
+}
+
+func each(rows *sql.Rows, read func(*sql.Rows) error) error {
+	defer rows.Close()
+	for rows.Next() {
+		if err := read(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }
 
 // all returns a query's rows. fields says where in a T each column goes.
-func all[T any](q querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := q.query(query, args...)
+func all[T any](q querier, fields func(*T) []any, query string, args ...any) (found []T, err error) {
+	var row, zero T
+	columns := fields(&row)
+	err = q.query(func(rows *sql.Rows) error {
+		row = zero
+		err := rows.Scan(columns...)
+		found = append(found, row)
+		return err
+	}, query, args...)
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	var found []T
-	var row, zero T
-	columns := fields(&row)
-	for rows.Next() {
-		row = zero
-		if err := rows.Scan(columns...); err != nil {
-			return nil, err
-		}
-		found = append(found, row)
-	}
-	return found, rows.Err()
+	return found, nil
 }
 
 // only is the fields of a row that has one column.

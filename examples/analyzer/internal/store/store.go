@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 )
 
 // Config says where the database is.
@@ -83,7 +82,7 @@ func (s *Store) Close() error {
 
 // Reachable checks, within a few seconds, that the database answers.
 func (s *Store) Reachable(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, remoteTimeout)
 	defer cancel()
 	return s.db.PingContext(ctx)
 }

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"database/sql"
 	"os"
 	"path/filepath"
@@ -99,6 +100,19 @@ func TestChangeThatFailsOrPanicsLeavesNothingBehind(t *testing.T) {
 		}
 		assert.EqualValues(t, 1, addIncident(t, s, store.Incident{}, 0).ID)
 	})
+}
+
+func TestReadOfAServerThatHasGoneSilentEnds(t *testing.T) {
+	t.Parallel()
+	cfg := store.Config{URL: storetest.StartPostgres(t).URL}
+	s := storetest.Open(t, cfg)
+	blocker, err := openRaw(t, cfg).Begin()
+	require.NoError(t, err)
+	_, err = blocker.Exec(`LOCK TABLE jobs`)
+	require.NoError(t, err)
+	_, err = s.Backlog(t.Context())
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+	require.NoError(t, blocker.Rollback())
 }
 
 func TestStoreOutlivesARestartOfPostgreSQL(t *testing.T) {

@@ -17,12 +17,16 @@ type Tx struct {
 	activity struct{ alerts, analyses, notifications int }
 }
 
-func (tx *Tx) query(query string, args ...any) (*sql.Rows, error) {
+func (tx *Tx) query(read func(*sql.Rows) error, query string, args ...any) error {
 	statement, err := tx.writer.prepare(tx.ctx, query)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return statement.QueryContext(tx.ctx, args...)
+	rows, err := statement.QueryContext(tx.ctx, args...)
+	if err != nil {
+		return err
+	}
+	return each(rows, read)
 }
 
 func (tx *Tx) exec(query string, args ...any) error {

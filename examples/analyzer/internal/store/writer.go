@@ -101,7 +101,7 @@ func (w *writer) commit(batch []write) (err error) {
 			err = fmt.Errorf("panic: %v\n%s", r, debug.Stack())
 		}
 	}()
-	ctx, cancel := w.dialect.transactionContext()
+	ctx, cancel := w.dialect.bound(context.Background())
 	defer cancel()
 	tx, err := w.begin(ctx)
 	if err != nil {

@@ -2,9 +2,9 @@ package triage
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"time"
 
+	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/store"
 	"github.com/breakwater/breakwater/pipeline"
 )
@@ -37,40 +37,60 @@ func (adm *admission) run(requests []*request) error {
 	return adm.resolve(resolved)
 }
 
-// episodeID identifies a dated episode, or all undated ones of one alert.
+// episodeID identifies a dated episode, or all the undated ones of a fingerprint.
 type episodeID struct {
 	key   string
 	start int64
 }
 
-func idOf(e *store.Episode) episodeID { return episodeID{e.Key, e.StartsAt.UnixMilli()} }
+func idOf(e *store.Episode) episodeID {
+	if e.StartsAt.IsZero() {
+		return episodeID{key: e.Fingerprint}
+	}
+	return episodeID{e.Key, e.StartsAt.UnixMilli()}
+}
 
-// lookUp returns the stored episodes that have the IDs of arrivals.
-func (adm *admission) lookUp(arrivals []*arrival) (map[episodeID][]store.Episode, error) {
-	var dated []*store.Episode
-	var undated []string
-	asked := make(map[episodeID]struct{}, len(arrivals))
+// variants returns the alerts that a stands for. One with no start stands for its
+// fingerprint at any severity: a Checkmk problem moves between them, and its
+// recovery has none.
+func (a *arrival) variants() []alert.Alert {
+	if !a.StartsAt.IsZero() {
+		return []alert.Alert{*a.alert}
+	}
+	var all []alert.Alert
+	for _, severity := range alert.Severities() {
+		all = append(all, *a.alert)
+		all[len(all)-1].Severity = severity
+	}
+	return all
+}
+
+// lookUp returns the latest stored episode for the ID of each of arrivals. Of
+// undated ones, it sees only those that still fire.
+func (adm *admission) lookUp(arrivals []*arrival) (map[episodeID]*store.Episode, error) {
+	dated := make([]*store.Episode, 0, len(arrivals))
+	var undated set[string]
 	for _, a := range arrivals {
-		before := len(asked)
-		if asked[idOf(&a.Episode)] = struct{}{}; len(asked) == before {
+		if !a.StartsAt.IsZero() {
+			dated = append(dated, &a.Episode)
 			continue
 		}
-		if a.StartsAt.IsZero() {
-			undated = append(undated, a.Key)
-		} else {
-			dated = append(dated, &a.Episode)
+		for _, like := range a.variants() {
+			undated.add(like.Key())
 		}
 	}
 	withDate, err := adm.tx.DatedEpisodes(dated)
 	if err != nil {
 		return nil, err
 	}
-	withNone, err := adm.tx.UndatedEpisodes(undated)
-	found := make(map[episodeID][]store.Episode, len(arrivals))
-	for _, e := range slices.Concat(withDate, withNone) {
-		found[idOf(&e)] = append(found[idOf(&e)], e)
+	withNone, err := adm.tx.UndatedEpisodes(undated.items)
+	found, latest := append(withDate, withNone...), make(map[episodeID]*store.Episode, len(arrivals))
+	for n := range found {
+		if e, id := &found[n], idOf(&found[n]); latest[id] == nil || latest[id].ID < e.ID {
+			latest[id] = e
+		}
 	}
-	return found, err
+	return latest, err
 }
 
 // dropRepeats returns the arrivals that are new episodes. A repeat only shows
@@ -81,34 +101,37 @@ func (adm *admission) dropRepeats(firing []*arrival) (fresh []*arrival, err erro
 		return nil, err
 	}
 	full := adm.cfg.MaxPending > 0 && adm.backlog.Load() >= int64(adm.cfg.MaxPending)
-	alive := map[int64]struct{}{}
+	var alive set[int64]
 	for _, a := range firing {
-		id := idOf(&a.Episode)
-		n := slices.IndexFunc(known[id], func(e store.Episode) bool { return adm.repeats(a, &e) })
-		switch {
-		case n >= 0:
+		switch id := idOf(&a.Episode); {
+		case adm.repeats(a, known[id]):
 			a.request.receipt.Repeats++
-			alive[known[id][n].IncidentID] = struct{}{}
+			if known[id].IncidentID != 0 { // It is not of this batch.
+				alive.add(known[id].IncidentID)
+			}
 		case full:
 			a.request.refused = true
 		default:
 			a.request.receipt.New++
-			a.Received = adm.tx.Now
-			known[id] = append(known[id], a.Episode)
+			a.Received, known[id] = adm.tx.Now, &a.Episode
 			fresh = append(fresh, a)
 		}
 	}
-	delete(alive, 0) // repeats within the batch
-	return fresh, adm.tx.Touch(slices.Collect(maps.Keys(alive)))
+	return fresh, adm.tx.Touch(alive.items)
 }
 
-// repeats reports whether a is e again, given that they have the same ID.
+// overtaken is how long after its resolve a firing alert is taken for a copy that
+// was slow to arrive. Later, it fires again: Alertmanager resolves the alerts of
+// a Prometheus that is cut off, and they come back with the start that they had.
+const overtaken = 30 * time.Second
+
+// repeats reports whether a is e again, where e is the latest with its ID.
 func (adm *admission) repeats(a *arrival, e *store.Episode) bool {
 	switch {
-	case a.alert.Test:
+	case e == nil || e.Key != a.Key || a.alert.Test:
 		return false
 	case !a.StartsAt.IsZero():
-		return true
+		return e.Resolved.IsZero() || adm.tx.Now.Sub(e.Resolved) < overtaken
 	case a.ProblemID != "" && e.ProblemID != "":
 		return a.ProblemID == e.ProblemID
 	default: // The resolve of e may have been lost.

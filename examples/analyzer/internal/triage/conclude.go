@@ -115,13 +115,14 @@ func (t *Triage) announce(tx *store.Tx, i *store.Incident, o *outcome, replay bo
 	})
 }
 
-// firstFew is how many notifications of an interval go alone, in a storm or when
-// an outage's jobs are replayed.
+// firstFew is how many notifications of an interval go at once when many may follow:
+// in a storm, when an outage's jobs are replayed, and when incidents end.
 const firstFew = 3
 
 // route returns the digest for an analysis. With no wait, it goes alone instead.
 func (t *Triage) route(tx *store.Tx, i *store.Incident, o *outcome, replay bool) (store.Entry, error) {
 	critical := i.Severity == alert.Critical
+	o.storm = o.storm || o.Storm
 	entry := store.Entry{Digest: incident.StormDigest, Incident: i, Wait: t.cfg.StormInterval}
 	switch {
 	case o.Test, critical && !o.storm && !replay:
@@ -138,7 +139,7 @@ func (t *Triage) route(tx *store.Tx, i *store.Incident, o *outcome, replay bool)
 	if !critical && o.storm {
 		return entry, nil
 	}
-	sent, err := tx.SentAlone(t.cfg.StormInterval, critical, firstFew)
+	sent, err := tx.Sent(notice.KindAnalysis, critical, t.cfg.StormInterval, firstFew)
 	if sent < firstFew {
 		entry.Wait = 0
 	}

@@ -86,7 +86,9 @@ func (t *Triage) tell(tx *store.Tx, mentions []store.Mention, resolves bool, com
 			reports[n].Link = t.cfg.PublicURL + "/incidents/" + strconv.FormatInt(i.ID, 10)
 		}
 		if resolves {
-			i.ResolvedTold = m.Last
+			if i.ResolvedTold = m.Last; i.ResolvedTold == i.Members {
+				i.Told = i.Members // No digest need raise the alarm for what is over.
+			}
 		} else if i.Told = max(i.Told, m.Last); i.Told < i.Members {
 			rest = append(rest, store.Entry{Digest: incident.SuppressedDigest, Incident: i})
 		}

@@ -50,8 +50,6 @@ func (t *Triage) poll(ctx context.Context) bool {
 	if !t.usable(Database) {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, store.LeaseTime)
-	defer cancel()
 	backlog, err := t.cfg.Store.Backlog(ctx)
 	if err != nil {
 		t.cfg.Tracker.Observe(Database, err)

@@ -20,19 +20,11 @@ type Receipt struct {
 	Ignored  int `json:"ignored"`
 }
 
-// A stored episode is remembered for a while, so that its repeats do not reach
-// the database. One must get through now and then, or its incident would expire.
-const (
-	rememberFor   = 10 * time.Minute
-	rememberLimit = 100_000
-)
-
-// arrival is an alert that the database has to see.
+// arrival is an alert, ready for the database.
 type arrival struct {
 	store.Episode
 	alert        *alert.Alert
 	group, scope string
-	memory       string // its key in Triage.stored; empty if it must not be remembered
 	request      *request
 }
 
@@ -59,9 +51,6 @@ func (t *Triage) Receive(ctx context.Context, alerts []alert.Alert) (Receipt, er
 	if r.refused {
 		return Receipt{}, ErrBacklog
 	}
-	for _, a := range r.firing {
-		t.stored.CheckAndSet(a.memory, rememberFor)
-	}
 	t.metrics.received(r.receipt)
 	return r.receipt, nil
 }
@@ -72,15 +61,8 @@ func (t *Triage) sort(r *request, a *alert.Alert) (err error) {
 		r.receipt.Ignored++
 		return nil
 	}
-	var memory string
-	if !a.Resolved && !a.Test && !a.StartsAt.IsZero() {
-		if memory = a.Episode(); t.stored.Remaining(memory) > 0 {
-			r.receipt.Repeats++
-			return nil
-		}
-	}
 	t.cfg.Redactor.Alert(a)
-	next := &arrival{alert: a, group: t.groupOf(a), memory: memory, request: r, Episode: store.Episode{
+	next := &arrival{alert: a, group: t.groupOf(a), request: r, Episode: store.Episode{
 		StartsAt: a.StartsAt, Key: a.Key(), Fingerprint: a.Fingerprint, ProblemID: a.ProblemID, Subject: a.Subject(),
 	}}
 	if a.Resolved {

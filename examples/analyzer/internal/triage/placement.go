@@ -116,6 +116,7 @@ func (adm *admission) openIncident(a *arrival, ticket pipeline.Ticket[task]) (*s
 		Group: a.group, Name: a.alert.Name, Scope: a.scope, Severity: a.alert.Severity,
 		State: store.Waiting, Opened: adm.tx.Now,
 	}
+	ticket.Job.Storm = adm.cfg.Storm.Active()
 	text, err := json.Marshal(ticket)
 	adm.jobs = append(adm.jobs, &store.Job{Incident: i, Ticket: string(text)})
 	return i, err

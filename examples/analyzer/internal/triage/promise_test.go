@@ -34,6 +34,15 @@ func (l *ledger) fire(name string, severity alert.Severity, pod int) alert.Alert
 	return a
 }
 
+// resolve ends a, and the earlier episodes of the same alert.
+func (l *ledger) resolve(a alert.Alert) {
+	for _, e := range l.episodes {
+		if e.Key() == a.Key() && (a.StartsAt.IsZero() || !e.StartsAt.After(a.StartsAt)) {
+			l.resolved[e.Subject()] = true
+		}
+	}
+}
+
 // unmet lists what the notifications owe to the ledger, or say beyond it.
 func (l *ledger) unmet(sent []notice.Notification) (problems []string) {
 	named, followed := map[string]bool{}, map[string]int{}
@@ -84,10 +93,14 @@ func TestEveryAcceptedAlertIsNamedAndEveryResolveFollowedUpOnce(t *testing.T) {
 					}
 					require.Equal(t, triage.Receipt{New: len(batch)}, r.post(batch...))
 				},
-				"repeat": func(t *rapid.T) { require.Equal(t, triage.Receipt{Repeats: 1}, r.post(known(t))) },
+				"repeat": func(t *rapid.T) {
+					if a := known(t); !model.resolved[a.Subject()] {
+						require.Equal(t, triage.Receipt{Repeats: 1}, r.post(a))
+					}
+				},
 				"resolve": func(t *rapid.T) {
 					a := known(t)
-					model.resolved[a.Subject()] = true
+					model.resolve(a)
 					r.post(resolved(a)...)
 				},
 				"wait":    func(t *rapid.T) { r.after(time.Duration(rapid.IntRange(0, 5).Draw(t, "seconds")) * time.Second) },
@@ -124,7 +137,7 @@ func TestThePromiseHoldsOnBothDatabases(t *testing.T) {
 			assert.Equal(t, triage.Receipt{Repeats: len(batch)}, r.post(batch...))
 			r.post(resolved(batch[40:]...)...)
 			for _, a := range batch[40:] {
-				model.resolved[a.Subject()] = true
+				model.resolve(a)
 			}
 		}
 		testserver.Await(t, "every alert to be named", func() bool {

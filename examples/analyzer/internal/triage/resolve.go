@@ -1,8 +1,11 @@
 package triage
 
 import (
-	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
+	"maps"
+	"slices"
+
 	"github.com/breakwater/breakwater/examples/analyzer/internal/incident"
+	"github.com/breakwater/breakwater/examples/analyzer/internal/notice"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/store"
 )
 
@@ -26,6 +29,10 @@ func (adm *admission) resolve(arrivals []*arrival) error {
 	if err != nil {
 		return err
 	}
+	sent, err := adm.tx.Sent(notice.KindResolved, false, adm.cfg.StormInterval, firstFew)
+	if err != nil {
+		return err
+	}
 	changed := make([]*store.Incident, len(incidents))
 	entries := make([]store.Entry, len(incidents))
 	for n := range incidents {
@@ -37,7 +44,7 @@ func (adm *admission) resolve(arrivals []*arrival) error {
 		i.Seen = adm.tx.Now
 		changed[n], entries[n] = i, store.Entry{Digest: incident.ResolvedDigest, Incident: i, Wait: adm.cfg.StormInterval}
 		// The end of an incident is news. A part of it, or one of many, can wait.
-		if i.Firing() == 0 && i.Flaps == 0 && !adm.cfg.Storm.Active() {
+		if i.Firing() == 0 && i.Flaps == 0 && sent < firstFew && !adm.cfg.Storm.Active() {
 			entries[n].Wait, adm.digestDue = 0, true
 		}
 	}
@@ -50,56 +57,33 @@ func (adm *admission) resolve(arrivals []*arrival) error {
 	return adm.tx.AddEntries(entries...)
 }
 
-// endedBy returns, once each, the firing episodes that arrivals resolve.
-func (adm *admission) endedBy(arrivals []*arrival) ([]*store.Episode, error) {
-	known, err := adm.lookUp(arrivals)
-	if err != nil {
-		return nil, err
-	}
-	var matches []store.Episode
-	var inexact []*arrival
-	for _, a := range arrivals {
-		if exact := known[idOf(&a.Episode)]; len(exact) > 0 && !a.StartsAt.IsZero() {
-			matches = append(matches, exact...)
-		} else {
-			inexact = append(inexact, a)
-		}
-	}
-	more, err := adm.matchByFingerprint(inexact)
-
-	type member struct {
-		incident int64
-		position int
-	}
-	var ended []*store.Episode
-	seen := map[member]bool{}
-	for _, e := range append(matches, more...) {
-		if m := (member{e.IncidentID, e.Position}); e.ResolvedPosition == 0 && !seen[m] {
-			seen[m] = true
-			ended = append(ended, &e)
-		}
-	}
-	return ended, err
-}
-
-// matchByFingerprint serves the resolves that name no known episode, such as a
-// Checkmk recovery, which has neither a start nor the problem's severity. Each
-// ends the episodes of its fingerprint, except those that began after it.
-func (adm *admission) matchByFingerprint(arrivals []*arrival) (matches []store.Episode, err error) {
+// endedBy returns, once each, the firing episodes that arrivals resolve. A resolve
+// also ends its alert's earlier episodes, whose own resolves will never come.
+func (adm *admission) endedBy(arrivals []*arrival) (ended []*store.Episode, err error) {
 	var groups set[string]
-	resolves := map[string]*arrival{}
+	resolves := map[string][]*arrival{}
 	for _, a := range arrivals {
-		like := *a.alert
-		for _, like.Severity = range alert.Severities() {
+		for _, like := range a.variants() {
 			groups.add(adm.groupOf(&like))
-			resolves[like.Key()] = a
+			resolves[like.Key()] = append(resolves[like.Key()], a)
 		}
 	}
 	firing, err := adm.tx.FiringEpisodes(groups.items)
-	for _, e := range firing {
-		if a := resolves[e.Key]; a != nil && (a.StartsAt.IsZero() || !e.StartsAt.After(a.StartsAt)) {
-			matches = append(matches, e)
+	if err != nil {
+		return nil, err
+	}
+	// These are found even if a setting has changed their group since they fired.
+	exact, err := adm.lookUp(arrivals)
+	candidates := slices.Collect(maps.Values(exact))
+	for n := range firing {
+		candidates = append(candidates, &firing[n])
+	}
+	seen := map[int64]bool{}
+	for _, e := range candidates {
+		ends := func(a *arrival) bool { return a.StartsAt.IsZero() || !e.StartsAt.After(a.StartsAt) }
+		if e.Resolved.IsZero() && !seen[e.ID] && slices.ContainsFunc(resolves[e.Key], ends) {
+			seen[e.ID], ended = true, append(ended, e)
 		}
 	}
-	return matches, err
+	return ended, err
 }

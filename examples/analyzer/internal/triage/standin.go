@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/breakwater/breakwater/breaker"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/incident"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/rules"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/store"
@@ -32,31 +33,34 @@ func (t *Triage) setback(ctx context.Context, r result) error {
 		return t.conclude(ctx, o)
 	}
 
+	caveat := "No model could analyse this: " + why + "."
+	if errors.Is(r.Err, breaker.ErrOpen) {
+		caveat = "No model was asked, since their recent calls have failed."
+	}
+	return t.standIn(ctx, o, caveat, r.Value.Usage)
+}
+
+// standIn tells people of an incident without a model, and says why.
+func (t *Triage) standIn(ctx context.Context, o outcome, caveat string, spent incident.Usage) (err error) {
 	if o.dossier == nil {
-		var err error
 		if o.task, err = t.prepare(ctx, o.task); errors.Is(err, errResolved) {
 			return t.conclude(ctx, outcome{task: o.task, resolved: true})
 		} else if err != nil {
 			return err
 		}
 	}
-	caveat := "No model could analyse this: " + why + "."
-	if o.refused {
-		caveat = "No model was asked, since their recent calls have failed."
+	if o.next != nil {
+		caveat += " It is analysed again when a model can take it."
 	}
-	if r.Next != nil {
-		caveat += " It is analysed again when one is back."
-	}
-	analysis := standIn(o.dossier, r.Next != nil)
-	analysis.Caveats = append(analysis.Caveats, caveat)
-	analysis.Usage = r.Value.Usage
+	analysis := withoutModel(o.dossier, o.next != nil)
+	analysis.Caveats, analysis.Usage = append(analysis.Caveats, caveat), spent
 	o.analysis, o.reason = &analysis, fmt.Sprintf("The %s analyst stood in. %s", analysis.Analyst, caveat)
 	return t.conclude(ctx, o)
 }
 
-// standIn returns the rules' analysis, or in an outage a model's last analysis of
+// withoutModel returns the rules' analysis, or in an outage a model's last analysis of
 // the same alert. That may be out of date, so the rules' finding goes with it.
-func standIn(c *incident.Case, outage bool) incident.Analysis {
+func withoutModel(c *incident.Case, outage bool) incident.Analysis {
 	current := rules.Analyze(*c, time.Now())
 	if !outage || len(c.History.Analyses) == 0 {
 		return current

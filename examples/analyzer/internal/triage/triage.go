@@ -15,7 +15,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/breakwater/breakwater/breaker"
-	"github.com/breakwater/breakwater/cooldown"
 	"github.com/breakwater/breakwater/degrade"
 	"github.com/breakwater/breakwater/degrade/retry"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
@@ -75,8 +74,7 @@ type Triage struct {
 	// analysis which has been paid for is not thrown away.
 	patience *retry.Retrier
 
-	stored  *cooldown.Manager // episodes known to be in the database
-	backlog atomic.Int64      // jobs, replays aside, as of the last poll or admission
+	backlog atomic.Int64 // jobs, replays aside, as of the last poll or admission
 	mu      sync.Mutex
 	open    *batch
 
@@ -88,9 +86,6 @@ type Triage struct {
 // Run is called.
 func New(cfg Config) (t *Triage, err error) {
 	t = &Triage{cfg: cfg, jobsDue: newBell(), digestsDue: newBell()}
-	if t.stored, err = cooldown.New(cooldown.Config{MaxKeys: rememberLimit}); err != nil {
-		return nil, err
-	}
 	if t.patience, err = retry.New(retry.Config{MaxAttempts: 30, MaxDelay: 2 * time.Second}); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,8 @@ type task struct {
 	Key   string `json:"key,omitempty"`
 	Group string `json:"group,omitempty"`
 	Test  bool   `json:"test,omitempty"`
+	// Storm is set if it came in a storm, whose backlog may outlast it.
+	Storm bool `json:"storm,omitempty"`
 
 	job     *store.Job
 	dossier *incident.Case // nil until it has been prepared
@@ -32,6 +34,9 @@ const (
 	maxAttempts = 10
 	// maxStarts is how many workers a job may stall or kill.
 	maxStarts = 3
+	// longestWait is how long people wait for a job to reach a model. After that
+	// they get a stand-in, and the job goes behind those that are still news.
+	longestWait = 2 * time.Minute
 )
 
 var errResolved = retry.Permanent(errors.New("every alert has resolved"))
@@ -68,6 +73,10 @@ func (t *Triage) work(ctx context.Context, job *store.Job) error {
 		return t.conclude(ctx, outcome{task: ticket.Job, resolved: true})
 	case job.Starts > maxStarts:
 		return t.conclude(ctx, abandoned(ticket.Job))
+	case i.State == store.Replaying && i.Expired(time.Now()):
+		return t.conclude(ctx, outcome{task: ticket.Job, reason: "Not analysed again: it has expired."})
+	case i.State == store.Waiting && t.cfg.Models != nil && job.Starts == 1 && time.Since(i.Opened) > longestWait:
+		return t.standIn(ctx, outcome{task: ticket.Job, next: &ticket, storm: true}, "The models are behind with their work.", incident.Usage{})
 	}
 
 	r := t.runner.Process(ctx, ticket)
@@ -106,7 +115,7 @@ func (t *Triage) analyse(ctx context.Context, k task, mode pipeline.Mode) (incid
 	if t.cfg.Models == nil {
 		return rules.Analyze(*k.dossier, time.Now()), nil
 	}
-	return t.cfg.Models(ctx, *k.dossier, mode.Storm || mode.Probe)
+	return t.cfg.Models(ctx, *k.dossier, mode.Storm || mode.Probe || k.Storm)
 }
 
 // publish leaves failures to setback, which also sees those that the pipeline
@@ -116,7 +125,7 @@ func (t *Triage) publish(ctx context.Context, r result) error {
 		return nil
 	}
 	reason := fmt.Sprintf("Analysed by %s.", r.Value.Analyst)
-	if t.cfg.Models != nil && (r.Mode.Storm || r.Mode.Probe) {
+	if t.cfg.Models != nil && (r.Mode.Storm || r.Mode.Probe || r.Job.Storm) {
 		reason = fmt.Sprintf("Analysed by %s, without tools, during a storm or as the breaker's probe.", r.Value.Analyst)
 	}
 	return t.conclude(ctx, outcome{task: r.Job, analysis: &r.Value, storm: r.Mode.Storm, reason: reason})

@@ -36,6 +36,25 @@ func TestInAStormAFewCriticalsGoAtOnceAndTheRestLeadOneDigest(t *testing.T) {
 	})
 }
 
+func TestStormBehindASlowModelIsToldWithinMinutesAndNeverAsAFlood(t *testing.T) {
+	inBubble(t, nil, func(t *testing.T, r *rig) {
+		r.setModel(func(context.Context) error { time.Sleep(20 * time.Second); return nil })
+		r.post(distinct("Warn", alert.Warning, 200)...)
+		named := map[string]bool{}
+		for _, n := range r.after(4 * time.Minute) {
+			for _, a := range n.Alerts {
+				named[a.Fingerprint] = true
+			}
+		}
+		assert.Len(t, named, 200)
+
+		r.after(15 * time.Minute)
+		assert.Less(t, len(r.sent), 20)
+		require.Len(t, r.modelCalls(), 200)
+		assert.True(t, r.modelCalls()[199].cheap, "though the storm is long over")
+	})
+}
+
 func TestIncidentTooLargeForOneNotificationIsStillNamedWhole(t *testing.T) {
 	inBubble(t, nil, func(t *testing.T, r *rig) {
 		r.post(pods("Huge", alert.Critical, 0, store.MaxAlerts+5)...)
