@@ -130,7 +130,7 @@ func TestABadConfigNamesItsField(t *testing.T) {
 		"Interval":     {Interval: -1, Flush: fail},
 		"Capacity":     {Interval: 1, Flush: fail, Capacity: -1},
 		"FlushTimeout": {Interval: 1, Flush: fail, FlushTimeout: -1},
-		"MaxTries":     {Interval: 1, Flush: fail, MaxTries: -1},
+		"MaxAttempts":  {Interval: 1, Flush: fail, MaxAttempts: -1},
 		"Flush":        {Interval: 1},
 	} {
 		_, err := aggregator.New(cfg)
@@ -236,7 +236,7 @@ func TestCallbacksMayCallBackInAndMayDie(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var r *rig
 			r = newRig(t, config{
-				MaxTries: 1,
+				MaxAttempts: 1,
 				Flush: func(_ context.Context, b batch) error {
 					if r.Stats().Failures > 0 {
 						return nil

@@ -11,7 +11,7 @@ import (
 const (
 	defaultCapacity     = 4096
 	defaultFlushTimeout = 30 * time.Second
-	defaultMaxTries     = 3
+	defaultMaxAttempts  = 3
 )
 
 // Config configures an Aggregator.
@@ -33,9 +33,9 @@ type Config[T any] struct {
 	// FlushTimeout is the deadline of each Flush. The default is 30 seconds.
 	FlushTimeout time.Duration
 
-	// MaxTries is how many failed flushes an item may be part of before it is
+	// MaxAttempts is how many failed flushes an item may be part of before it is
 	// dropped. The default is 3.
-	MaxTries int
+	MaxAttempts int
 
 	// OnDrop, if set, gets every dropped item and may keep the slice. It may be
 	// called concurrently: for an item that Add refuses, it runs on Add's
@@ -47,7 +47,7 @@ type Config[T any] struct {
 func (c Config[T]) resolve() (Config[T], error) {
 	c.Capacity = cmp.Or(c.Capacity, defaultCapacity)
 	c.FlushTimeout = cmp.Or(c.FlushTimeout, defaultFlushTimeout)
-	c.MaxTries = cmp.Or(c.MaxTries, defaultMaxTries)
+	c.MaxAttempts = cmp.Or(c.MaxAttempts, defaultMaxAttempts)
 	switch {
 	case c.Interval < 0:
 		return c, fmt.Errorf("aggregator: Interval is %v; want a positive duration, or 0 for off", c.Interval)
@@ -55,8 +55,8 @@ func (c Config[T]) resolve() (Config[T], error) {
 		return c, fmt.Errorf("aggregator: Capacity is %d; want a positive number, or 0 for the default", c.Capacity)
 	case c.FlushTimeout < 0:
 		return c, fmt.Errorf("aggregator: FlushTimeout is %v; want a positive duration, or 0 for the default", c.FlushTimeout)
-	case c.MaxTries < 0:
-		return c, fmt.Errorf("aggregator: MaxTries is %d; want a positive number, or 0 for the default", c.MaxTries)
+	case c.MaxAttempts < 0:
+		return c, fmt.Errorf("aggregator: MaxAttempts is %d; want a positive number, or 0 for the default", c.MaxAttempts)
 	case c.Flush == nil:
 		return c, errors.New("aggregator: Flush is nil; want the function that sends a batch")
 	}

@@ -114,7 +114,7 @@ func (a *Aggregator[T]) settle(batch Batch[T], tries []int, err error, last bool
 func (a *Aggregator[T]) countFailure(tries []int, items int) (rest []int, spent int) {
 	tries = append(tries, make([]int, items-len(tries))...)
 	for i := range tries {
-		if tries[i]++; tries[i] >= a.cfg.MaxTries {
+		if tries[i]++; tries[i] >= a.cfg.MaxAttempts {
 			spent++
 		}
 	}

@@ -15,13 +15,13 @@ import (
 
 // model is an Aggregator with no goroutine, which keeps the tries of every item.
 type model struct {
-	capacity, maxTries int
-	waiting            []int
-	tries              map[int]int
-	omitted            int
-	stats              aggregator.Stats
-	batches            []batch
-	drops              drops
+	capacity, maxAttempts int
+	waiting               []int
+	tries                 map[int]int
+	omitted               int
+	stats                 aggregator.Stats
+	batches               []batch
+	drops                 drops
 }
 
 func (m *model) drop(item int, reason aggregator.Reason) {
@@ -57,7 +57,7 @@ func (m *model) settle(b batch, err error, noMoreTries bool) {
 	newer := m.waiting
 	m.waiting = nil
 	for _, item := range b.Items {
-		if m.tries[item]++; noMoreTries || m.tries[item] == m.maxTries {
+		if m.tries[item]++; noMoreTries || m.tries[item] == m.maxAttempts {
 			m.drop(item, aggregator.Failed)
 		} else {
 			m.add(item)
@@ -83,16 +83,16 @@ func TestAggregatorAgreesWithAPlainList(t *testing.T) {
 
 func checkAgainstModel(t *rapid.T) {
 	want := model{
-		capacity: rapid.IntRange(1, 6).Draw(t, "Capacity"),
-		maxTries: rapid.IntRange(1, 4).Draw(t, "MaxTries"),
-		tries:    map[int]int{},
-		drops:    drops{},
+		capacity:    rapid.IntRange(1, 6).Draw(t, "Capacity"),
+		maxAttempts: rapid.IntRange(1, 4).Draw(t, "MaxAttempts"),
+		tries:       map[int]int{},
+		drops:       drops{},
 	}
 	outcomes := make(chan error, 1)
 	r := newRig(t, config{
-		Capacity: want.capacity,
-		MaxTries: want.maxTries,
-		Flush:    func(context.Context, batch) error { return <-outcomes },
+		Capacity:    want.capacity,
+		MaxAttempts: want.maxAttempts,
+		Flush:       func(context.Context, batch) error { return <-outcomes },
 	})
 	defer func() { // Ends the goroutines after a failed check too.
 		close(outcomes)

@@ -281,7 +281,7 @@ func TestTransitionsArriveInOrderThoughTheCallbackMisbehaves(t *testing.T) {
 	stats := b.Stats()
 	assert.Equal(t, stats.State, state)
 	assert.Positive(t, seen)
-	assert.Equal(t, lost, stats.LostChanges)
+	assert.Equal(t, lost, stats.LostTransitions)
 }
 
 func TestStatesHaveFixedNumbersAndNames(t *testing.T) {

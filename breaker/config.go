@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/breakwater/breakwater/internal/fault"
 )
 
 // Config describes a breaker. Threshold, FailureRate and SlowRate are its
@@ -69,22 +71,22 @@ func (c *Config) rated() bool { return c.FailureRate != 0 || c.SlowRate != 0 }
 // complete checks c and fills in the defaults.
 func (c Config) complete() (Config, error) {
 	if err := errors.Join(
-		notNegative("Threshold", c.Threshold),
+		fault.NotNegative("Threshold", c.Threshold),
 		share("FailureRate", c.FailureRate),
 		share("SlowRate", c.SlowRate),
-		notNegative("SlowCall", c.SlowCall),
-		notNegative("WindowCalls", c.WindowCalls),
-		notNegative("Window", c.Window),
-		notNegative("MinCalls", c.MinCalls),
-		notNegative("OpenFor", c.OpenFor),
-		notNegative("MaxOpenFor", c.MaxOpenFor),
-		notNegative("MaxRetryAfter", c.MaxRetryAfter),
-		notNegative("Probes", c.Probes),
-		notNegative("SuccessThreshold", c.SuccessThreshold),
-		notNegative("MaxProbe", c.MaxProbe),
-		notNegative("MaxKeys", c.MaxKeys),
+		fault.NotNegative("SlowCall", c.SlowCall),
+		fault.NotNegative("WindowCalls", c.WindowCalls),
+		fault.NotNegative("Window", c.Window),
+		fault.NotNegative("MinCalls", c.MinCalls),
+		fault.NotNegative("OpenFor", c.OpenFor),
+		fault.NotNegative("MaxOpenFor", c.MaxOpenFor),
+		fault.NotNegative("MaxRetryAfter", c.MaxRetryAfter),
+		fault.NotNegative("Probes", c.Probes),
+		fault.NotNegative("SuccessThreshold", c.SuccessThreshold),
+		fault.NotNegative("MaxProbe", c.MaxProbe),
+		fault.NotNegative("MaxKeys", c.MaxKeys),
 	); err != nil {
-		return c, err
+		return c, fmt.Errorf("breaker: %w", err)
 	}
 
 	if c.rated() {
@@ -138,16 +140,9 @@ func (c Config) inherit(old *Config) *Config {
 	return &c
 }
 
-func notNegative[T int | time.Duration](field string, value T) error {
-	if value < 0 {
-		return fmt.Errorf("breaker: %s is %v; it must not be negative", field, value)
-	}
-	return nil
-}
-
 func share(field string, value float64) error {
 	if value >= 0 && value <= 1 { // NaN is neither.
 		return nil
 	}
-	return fmt.Errorf("breaker: %s is %v; it must be from 0 to 1, such as 0.5 for half", field, value)
+	return fmt.Errorf("%s is %v; want 0 to 1, such as 0.5 for half", field, value)
 }

@@ -30,9 +30,9 @@ type Stats struct {
 	ProbesFailed uint64
 	Opened       uint64 // transitions to Open
 
-	// LostChanges counts the transitions for which OnChange panicked or had
+	// LostTransitions counts the transitions for which OnChange panicked or had
 	// fallen too far behind. The breakers of a Group share the count.
-	LostChanges uint64
+	LostTransitions uint64
 }
 
 type totals struct {
@@ -62,17 +62,17 @@ func (b *Breaker) Stats() Stats {
 		WindowFailures:      int(b.window.sum.failures),
 		WindowSlow:          int(b.window.sum.slow),
 
-		Successes:    b.totals.successes,
-		Failures:     b.totals.failures,
-		Ignored:      b.totals.ignored,
-		Stale:        b.totals.stale,
-		Slow:         b.totals.slow,
-		Refused:      b.refused.Load(),
-		Shadowed:     b.totals.shadowed,
-		ProbesPassed: b.totals.probesPassed,
-		ProbesFailed: b.totals.probesFailed,
-		Opened:       b.totals.opened,
-		LostChanges:  b.changes.Lost(),
+		Successes:       b.totals.successes,
+		Failures:        b.totals.failures,
+		Ignored:         b.totals.ignored,
+		Stale:           b.totals.stale,
+		Slow:            b.totals.slow,
+		Refused:         b.refused.Load(),
+		Shadowed:        b.totals.shadowed,
+		ProbesPassed:    b.totals.probesPassed,
+		ProbesFailed:    b.totals.probesFailed,
+		Opened:          b.totals.opened,
+		LostTransitions: b.changes.Lost(),
 	}
 }
 

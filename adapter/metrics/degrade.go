@@ -72,7 +72,7 @@ func BulkheadGroup(name string, g *bulkhead.Group) prometheus.Collector {
 		number("bulkhead_group_evictions_total", "Idle bulkheads evicted to make room.", func(s *stats) uint64 { return s.Evicted }),
 		number("bulkhead_group_overflows_total", "Lookups that were given the overflow bulkhead.", func(s *stats) uint64 { return s.Overflowed }),
 		number("bulkhead_group_overflow_in_flight", "Calls in the overflow bulkhead.", func(s *stats) int { return s.Overflow.InFlight }),
-		number("bulkhead_group_overflow_refusals_total", "Calls that the overflow bulkhead refused.", func(s *stats) uint64 { return s.Overflow.Rejected }),
+		number("bulkhead_group_overflow_refusals_total", "Calls that the overflow bulkhead refused.", func(s *stats) uint64 { return s.Overflow.Refused }),
 	)}
 }
 
@@ -83,6 +83,6 @@ func bulkheads(from source[bulkhead.Stats]) prometheus.Collector {
 		number("bulkhead_in_flight", "Calls in flight.", func(s *stats) int { return s.InFlight }),
 		number("bulkhead_waiting", "Calls that wait for a slot.", func(s *stats) int { return s.Waiting }),
 		number("bulkhead_waits_total", "Calls that had to wait.", func(s *stats) uint64 { return s.Waited }),
-		number("bulkhead_refusals_total", "Calls that got no slot.", func(s *stats) uint64 { return s.Rejected }),
+		number("bulkhead_refusals_total", "Calls that got no slot.", func(s *stats) uint64 { return s.Refused }),
 	)
 }

@@ -30,7 +30,7 @@ type Bulkhead struct {
 	config    Config
 	successor func() *Bulkhead // in a Group: who serves this key after an eviction
 
-	rejected, waited atomic.Uint64
+	refused, waited atomic.Uint64
 
 	mu    sync.Mutex
 	queue list.List // of chan struct{}, closed to hand over a slot
@@ -42,7 +42,7 @@ type Stats struct {
 	InFlight int
 	Waiting  int
 	Waited   uint64 // calls that had to queue, whatever came of it
-	Rejected uint64 // calls refused with ErrFull
+	Refused  uint64 // calls refused with ErrFull
 }
 
 // New returns a bulkhead, or an error that names the field that is wrong.
@@ -122,7 +122,7 @@ func (b *Bulkhead) Stats() Stats {
 		InFlight: int(state % oneWaiter),
 		Waiting:  int(state / oneWaiter),
 		Waited:   b.waited.Load(),
-		Rejected: b.rejected.Load(),
+		Refused:  b.refused.Load(),
 	}
 }
 

@@ -187,14 +187,14 @@ func TestLimitHoldsAndNoWaiterIsForgottenUnderContention(t *testing.T) {
 		assert.LessOrEqual(t, crowd(t, func() *bulkhead.Bulkhead { return b }), int64(3))
 		assert.Zero(t, time.Since(start), "a waiter slept although a slot was free")
 		assert.Zero(t, b.Stats().InFlight)
-		assert.Zero(t, b.Stats().Rejected)
+		assert.Zero(t, b.Stats().Refused)
 	})
 }
 
 func TestContentionAloneRefusesNobody(t *testing.T) {
 	b := newBulkhead(t, bulkhead.Config{Limit: 16})
 	crowd(t, func() *bulkhead.Bulkhead { return b })
-	assert.Zero(t, b.Stats().Rejected)
+	assert.Zero(t, b.Stats().Refused)
 }
 
 func TestAdmittedAndRefusedCallsDoNotAllocate(t *testing.T) {

@@ -61,7 +61,7 @@ func TestKeysPastTheCapShareOneBulkhead(t *testing.T) {
 	hold(t, g.Get("b"))
 	_, err := g.Get("c").Acquire(t.Context())
 	assert.ErrorIs(t, err, bulkhead.ErrFull)
-	assert.Equal(t, bulkhead.GroupStats{Keys: 1, Overflowed: 2, Overflow: bulkhead.Stats{Limit: 1, InFlight: 1, Rejected: 1}}, g.Stats())
+	assert.Equal(t, bulkhead.GroupStats{Keys: 1, Overflowed: 2, Overflow: bulkhead.Stats{Limit: 1, InFlight: 1, Refused: 1}}, g.Stats())
 }
 
 func TestKeysLimitHoldsWhileItIsEvictedAgainAndAgain(t *testing.T) {

@@ -64,7 +64,7 @@ func checkAgainstModel(t *rapid.T) {
 				want.Waited++
 			default:
 				expect(c, bulkhead.ErrFull)
-				want.Rejected++
+				want.Refused++
 			}
 		},
 		"release": func(t *rapid.T) {
@@ -96,7 +96,7 @@ func checkAgainstModel(t *rapid.T) {
 			time.Sleep(time.Second)
 			for ; len(queue) > 0 && !time.Now().Before(queue[0].giveUpAt); queue = queue[1:] {
 				expect(queue[0], bulkhead.ErrFull)
-				want.Rejected++
+				want.Refused++
 			}
 		},
 		"": func(t *rapid.T) {

@@ -26,7 +26,7 @@ func (b *Bulkhead) contend(ctx context.Context) (*Bulkhead, error) {
 		case state == retired:
 			b = b.successor()
 		case state/oneWaiter >= uint64(b.config.MaxWaiting):
-			b.rejected.Add(1)
+			b.refused.Add(1)
 			return nil, ErrFull
 		default:
 			if place := b.enqueue(state); place != nil {
@@ -68,7 +68,7 @@ func (b *Bulkhead) wait(ctx context.Context, place *list.Element) error {
 	if errors.Is(err, context.Canceled) {
 		return err
 	}
-	b.rejected.Add(1)
+	b.refused.Add(1)
 	if err != nil {
 		// A bare deadline error would count against a dependency that was never called.
 		return fmt.Errorf("%w: %w", ErrFull, err)
