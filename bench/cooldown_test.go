@@ -245,49 +245,21 @@ func BenchmarkCooldownTwoKeys(b *testing.B) {
 	})
 }
 
-// BenchmarkCooldownNewKeys claims keys that never come again and soon expire. The
-// peers need a janitor to keep their memory bounded.
+// cooldownBrief is the time to live of keys that never come again.
+const cooldownBrief = 10 * time.Millisecond
+
+// BenchmarkCooldownNewKeys claims keys that never come again and soon expire. Ours
+// reclaims them in the caller's time. The peers need a janitor for that, which in
+// the serial row has an idle core to itself.
 func BenchmarkCooldownNewKeys(b *testing.B) {
-	const ttl = 10 * time.Millisecond
-	b.Run("serial/breakwater", func(b *testing.B) {
-		ours, fresh := cooldownOurs(b, nil), cooldownFreshKeys(b)
-		b.ResetTimer()
-		keys := fresh.share()
-		for range b.N {
-			if !ours.CheckAndSet(keys.next(), ttl) {
-				b.Fatal(cooldownSuppressed)
-			}
-		}
-	})
-	b.Run("serial/xsync", func(b *testing.B) {
-		onXsync, fresh := cooldownOnXsync(nil), cooldownFreshKeys(b)
-		cooldownJanitor(b, ttl, onXsync.sweep)
-		b.ResetTimer()
-		keys := fresh.share()
-		for range b.N {
-			if !onXsync.claim(keys.next(), ttl) {
-				b.Fatal(cooldownSuppressed)
-			}
-		}
-	})
-	b.Run("serial/go-cache", func(b *testing.B) {
-		onGoCache, fresh := cooldownOnGoCache(nil), cooldownFreshKeys(b)
-		cooldownJanitor(b, ttl, onGoCache.DeleteExpired)
-		b.ResetTimer()
-		keys := fresh.share()
-		for range b.N {
-			if onGoCache.Add(keys.next(), nil, ttl) != nil {
-				b.Fatal(cooldownSuppressed)
-			}
-		}
-	})
+	cooldownNewKeysSerial(b, runtime.GOMAXPROCS(0))
 	b.Run("parallel/breakwater", func(b *testing.B) {
 		ours, fresh := cooldownOurs(b, nil), cooldownFreshKeys(b)
 		b.ResetTimer()
 		b.RunParallel(func(pb *testing.PB) {
 			keys := fresh.share()
 			for pb.Next() {
-				if !ours.CheckAndSet(keys.next(), ttl) {
+				if !ours.CheckAndSet(keys.next(), cooldownBrief) {
 					b.Error(cooldownSuppressed)
 					return
 				}
@@ -296,12 +268,12 @@ func BenchmarkCooldownNewKeys(b *testing.B) {
 	})
 	b.Run("parallel/xsync", func(b *testing.B) {
 		onXsync, fresh := cooldownOnXsync(nil), cooldownFreshKeys(b)
-		cooldownJanitor(b, ttl, onXsync.sweep)
+		cooldownJanitor(b, cooldownBrief, onXsync.sweep)
 		b.ResetTimer()
 		b.RunParallel(func(pb *testing.PB) {
 			keys := fresh.share()
 			for pb.Next() {
-				if !onXsync.claim(keys.next(), ttl) {
+				if !onXsync.claim(keys.next(), cooldownBrief) {
 					b.Error(cooldownSuppressed)
 					return
 				}
@@ -310,17 +282,59 @@ func BenchmarkCooldownNewKeys(b *testing.B) {
 	})
 	b.Run("parallel/go-cache", func(b *testing.B) {
 		onGoCache, fresh := cooldownOnGoCache(nil), cooldownFreshKeys(b)
-		cooldownJanitor(b, ttl, onGoCache.DeleteExpired)
+		cooldownJanitor(b, cooldownBrief, onGoCache.DeleteExpired)
 		b.ResetTimer()
 		b.RunParallel(func(pb *testing.PB) {
 			keys := fresh.share()
 			for pb.Next() {
-				if onGoCache.Add(keys.next(), nil, ttl) != nil {
+				if onGoCache.Add(keys.next(), nil, cooldownBrief) != nil {
 					b.Error(cooldownSuppressed)
 					return
 				}
 			}
 		})
+	})
+}
+
+// BenchmarkCooldownNewKeysOneCore is the serial row with no idle core, so that each
+// side pays for its janitor and its garbage.
+func BenchmarkCooldownNewKeysOneCore(b *testing.B) { cooldownNewKeysSerial(b, 1) }
+
+func cooldownNewKeysSerial(b *testing.B, cores int) {
+	b.Run("serial/breakwater", func(b *testing.B) {
+		ours, fresh := cooldownOurs(b, nil), cooldownFreshKeys(b)
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		b.ResetTimer()
+		keys := fresh.share()
+		for range b.N {
+			if !ours.CheckAndSet(keys.next(), cooldownBrief) {
+				b.Fatal(cooldownSuppressed)
+			}
+		}
+	})
+	b.Run("serial/xsync", func(b *testing.B) {
+		onXsync, fresh := cooldownOnXsync(nil), cooldownFreshKeys(b)
+		cooldownJanitor(b, cooldownBrief, onXsync.sweep)
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		b.ResetTimer()
+		keys := fresh.share()
+		for range b.N {
+			if !onXsync.claim(keys.next(), cooldownBrief) {
+				b.Fatal(cooldownSuppressed)
+			}
+		}
+	})
+	b.Run("serial/go-cache", func(b *testing.B) {
+		onGoCache, fresh := cooldownOnGoCache(nil), cooldownFreshKeys(b)
+		cooldownJanitor(b, cooldownBrief, onGoCache.DeleteExpired)
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		b.ResetTimer()
+		keys := fresh.share()
+		for range b.N {
+			if onGoCache.Add(keys.next(), nil, cooldownBrief) != nil {
+				b.Fatal(cooldownSuppressed)
+			}
+		}
 	})
 }
 

@@ -92,7 +92,8 @@ func BenchmarkAdmitAll(b *testing.B) {
 	})
 }
 
-// An operation is one job, from submission to its end.
+// An operation is one job, from submission to its end. The bare row is workers on
+// a channel, with no admission, result or accounting.
 func BenchmarkPool(b *testing.B) {
 	ctx := context.Background()
 	for _, size := range []pipeline.PoolConfig{{Workers: 5, Queue: 1024}, {Workers: 500, Queue: 100_000}} {
@@ -110,7 +111,7 @@ func BenchmarkPool(b *testing.B) {
 				b.Fatal(err)
 			}
 		})
-		b.Run(name+"/serial/channel", func(b *testing.B) {
+		b.Run(name+"/serial/bare", func(b *testing.B) {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			jobs := make(chan string, size.Queue)
