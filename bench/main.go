@@ -24,7 +24,7 @@ import (
 
 func main() {
 	filter := flag.String("filter", "", "run only the cases that match this regular expression, in any letter case")
-	rounds := flag.Int("rounds", 5, "how many times to run each benchmark; the best counts")
+	rounds := flag.Int("rounds", 5, "how many times to run each benchmark")
 	benchtime := flag.Duration("benchtime", 100*time.Millisecond, "how long to run each benchmark in each round")
 	flag.Parse()
 	if err := run(*filter, *rounds, *benchtime); err != nil {
@@ -76,7 +76,7 @@ func run(filter string, rounds int, benchtime time.Duration) error {
 		}
 	}
 	fmt.Print(table(found.rows))
-	fmt.Printf("\n%s, GOMAXPROCS %d, %s/%s, %s. Times are the best of %d rounds of %v, and other figures the median.\n",
+	fmt.Printf("\n%s, GOMAXPROCS %d, %s/%s, %s. Serial times are the best of %d rounds of %v; parallel times and other figures are the median.\n",
 		found.cpu, runtime.GOMAXPROCS(0), runtime.GOOS, runtime.GOARCH, runtime.Version(), rounds, benchtime)
 	return nil
 }

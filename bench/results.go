@@ -72,8 +72,16 @@ func (r *row) impl(name string) *impl {
 // variant returns what follows "breakwater" in the name of one of ours.
 func (i *impl) variant() (suffix string, ours bool) { return strings.CutPrefix(i.name, "breakwater") }
 
-// ns returns the best time, since noise only ever adds to it.
-func (i *impl) ns() float64 { return slices.Min(i.figures["ns/op"]) }
+// ns returns an implementation's time. Noise only adds to a serial time, so the
+// best counts. It can cut a parallel one, since goroutines that lose a core stop
+// contending, so there the median counts.
+func (r *row) ns(i *impl) float64 {
+	if r.mode == parallel {
+		median, _ := i.median("ns/op")
+		return median
+	}
+	return slices.Min(i.figures["ns/op"])
+}
 
 func (i *impl) median(unit string) (value float64, ok bool) {
 	sorted := slices.Sorted(slices.Values(i.figures[unit]))

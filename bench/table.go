@@ -53,9 +53,9 @@ func cells(r *row, ours *impl) []string {
 		result          checks
 	)
 	for _, peer := range r.peers() {
-		times = append(times, peer.name+" "+number(peer.ns()))
+		times = append(times, peer.name+" "+number(r.ns(peer)))
 		if peer.name != bare {
-			measured[peer.name] = peer.ns() / ours.ns()
+			measured[peer.name] = r.ns(peer) / r.ns(ours)
 			fastestPeer = cmp.Or(fastestPeer, peer.name)
 			// Rounded down, so that a miss never looks like its target.
 			speedups = append(speedups, fmt.Sprintf("%.2fx", math.Floor(measured[peer.name]*100)/100))
@@ -75,7 +75,7 @@ func cells(r *row, ours *impl) []string {
 	}
 	allocations, _ := ours.median("allocs/op")
 	return []string{
-		number(ours.ns()), number(allocations), commas(times), commas(speedups),
+		number(r.ns(ours)), number(allocations), commas(times), commas(speedups),
 		commas(result.stated), result.verdict(), commas(otherFigures(ours)),
 	}
 }
@@ -91,7 +91,7 @@ func (r *row) peers() []*impl {
 		if i.name == bare {
 			return math.Inf(1)
 		}
-		return i.ns()
+		return r.ns(i)
 	}
 	slices.SortStableFunc(peers, func(a, b *impl) int { return cmp.Compare(rank(a), rank(b)) })
 	return peers

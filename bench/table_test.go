@@ -36,3 +36,11 @@ BenchmarkCooldownGrowth/serial/breakwater-2  1  300 ns/op  90 B/key  2.5 worst-m
 		"| CooldownGrowth | serial | 300 | 0 |  |  | B/key ≤ 100, worst-ms ≤ 2 | **no**: worst-ms | 90 B/key, 2.5 worst-ms |",
 	}, strings.Split(strings.TrimSpace(table(found.rows)), "\n")[2:])
 }
+
+func TestAParallelTimeIsTheMedianOfItsRounds(t *testing.T) {
+	var found results
+	for _, ns := range []string{"5", "21", "20"} {
+		found.read("BenchmarkAlone/parallel/breakwater-2  100  " + ns + " ns/op")
+	}
+	assert.Contains(t, table(found.rows), "| Alone | parallel | 20 |")
+}

@@ -10,6 +10,9 @@ const (
 
 	// bare is the same work with no guard at all: a floor, not a peer.
 	bare = "bare"
+
+	// parallel is the mode with a goroutine for each core.
+	parallel = "parallel"
 )
 
 // ratios says how many times faster than each peer we should be.
@@ -50,7 +53,7 @@ var targets = map[string]target{
 // ratiosFor returns the case's own ratios, or else the goal.
 func (t target) ratiosFor(mode string) ratios {
 	own := t.serial
-	if mode == "parallel" {
+	if mode == parallel {
 		own = t.parallel
 	}
 	if own == nil {
