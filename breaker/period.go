@@ -32,6 +32,9 @@ type period struct {
 	// streak serves a breaker that has only a Threshold. Its low half is the
 	// failures in a row, and its high half the failures yet to be collected.
 	streak atomic.Int64
+
+	_ [56]byte // Each success reads streak, even while it writes successes.
+
 	// successes serves the others. It counts those yet to be collected.
 	successes atomic.Int64
 }
