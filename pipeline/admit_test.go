@@ -139,3 +139,13 @@ func TestSuppressedAdmitDoesNotAllocate(t *testing.T) {
 		assert.Zero(t, testing.AllocsPerRun(100, func() { r.Admit(t.Context(), j) }))
 	})
 }
+
+func TestMarkersAreCappedLikeTheirManager(t *testing.T) {
+	manager, err := cooldown.New(cooldown.Config{MaxKeys: 1})
+	require.NoError(t, err)
+	first, second := pipeline.Request{Fingerprint: "a", MarkerTTL: time.Hour}, pipeline.Request{Fingerprint: "b", MarkerTTL: time.Hour}
+	decisions, err := pipeline.Local(manager).Claim(t.Context(), []pipeline.Request{first, second, first, second})
+	require.NoError(t, err)
+	assert.False(t, decisions[2].Marked)
+	assert.True(t, decisions[3].Marked, "there was no room to remember it")
+}

@@ -40,9 +40,10 @@ type Decision struct {
 }
 
 // Local returns a Cooldown that keeps its claims in m, and never fails. A nil m
-// accepts everything.
+// accepts everything. It also holds up to m's MaxKeys markers; past that, a
+// fingerprint counts towards a storm each time it comes.
 func Local(m *cooldown.Manager) Cooldown {
-	markers, _ := cooldown.New(cooldown.Config{}) // The zero Config is valid.
+	markers, _ := cooldown.New(cooldown.Config{MaxKeys: m.Stats().MaxKeys}) // That was valid for m.
 	return &local{claims: m, markers: markers}
 }
 

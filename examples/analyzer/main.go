@@ -102,6 +102,6 @@ func run(args []string) error {
 func tuneCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(200)
-		debug.SetMemoryLimit(200 << 20)
+		debug.SetMemoryLimit(72 << 20)
 	}
 }

@@ -1,13 +1,12 @@
-// Package layout_test holds the repository to its rules on imports and state.
+// Package layout_test holds the repository to its rules on imports, and the docs
+// to the code.
 package layout_test
 
 import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"io/fs"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,19 +24,16 @@ const (
 // sources returns the files that are not tests, by their package's directory.
 func sources(t *testing.T) map[string][]*ast.File {
 	t.Helper()
-	const root = "../.."
-	files := map[string][]*ast.File{}
-	require.NoError(t, filepath.WalkDir(root, func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
-			return err
+	packages := map[string][]*ast.File{}
+	for name, text := range files(t, ".go") {
+		if !strings.HasSuffix(name, "_test.go") {
+			file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.SkipObjectResolution)
+			require.NoError(t, err)
+			packages[path.Dir(name)] = append(packages[path.Dir(name)], file)
 		}
-		dir := path.Dir(strings.TrimPrefix(filepath.ToSlash(name), root+"/"))
-		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
-		files[dir] = append(files[dir], file)
-		return err
-	}))
-	require.Contains(t, files, "breaker")
-	return files
+	}
+	require.Contains(t, packages, "breaker")
+	return packages
 }
 
 // imports returns what files import from outside the standard library, with this

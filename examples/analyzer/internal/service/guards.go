@@ -12,7 +12,11 @@ import (
 	"github.com/breakwater/breakwater/storm"
 )
 
-const stormWindow = 5 * time.Minute
+const (
+	stormWindow = 5 * time.Minute
+	// maxCooldowns bounds memory. Past it, the database still keeps incidents together.
+	maxCooldowns = 1 << 17
+)
 
 // guards are the library's protections. Each is nil if it is off.
 type guards struct {
@@ -25,7 +29,7 @@ type guards struct {
 func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
 
 func (p *parts) newGuards() (g guards, err error) {
-	if g.cooldowns, err = cooldown.New(cooldown.Config{}); err != nil {
+	if g.cooldowns, err = cooldown.New(cooldown.Config{MaxKeys: maxCooldowns}); err != nil {
 		return g, err
 	}
 	if g.storm, err = storm.New(storm.Config{Threshold: p.cfg.StormModeThreshold, Window: stormWindow}); err != nil {
