@@ -2,6 +2,7 @@ package triage
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
@@ -84,7 +85,7 @@ func (adm *admission) lookUp(arrivals []*arrival) (map[episodeID]*store.Episode,
 		return nil, err
 	}
 	withNone, err := adm.tx.UndatedEpisodes(undated.items)
-	found, latest := append(withDate, withNone...), make(map[episodeID]*store.Episode, len(arrivals))
+	found, latest := slices.Concat(withDate, withNone), make(map[episodeID]*store.Episode, len(arrivals))
 	for n := range found {
 		if e, id := &found[n], idOf(&found[n]); latest[id] == nil || latest[id].ID < e.ID {
 			latest[id] = e
