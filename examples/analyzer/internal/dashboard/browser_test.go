@@ -76,10 +76,11 @@ func eval[T any](b *tab, script string) T {
 	return value
 }
 
-// see waits until an element that selector matches shows text.
+// see waits until the page has loaded, and an element that selector matches shows text.
 func (b *tab) see(selector, text string) {
 	b.t.Helper()
-	script := fmt.Sprintf(`[...document.querySelectorAll(%q)].some((e) => e.checkVisibility() && e.innerText.includes(%q))`, selector, text)
+	script := fmt.Sprintf(`document.readyState === "complete" &&
+		[...document.querySelectorAll(%q)].some((e) => e.checkVisibility() && e.innerText.includes(%q))`, selector, text)
 	testserver.Await(b.t, text+" in "+selector, func() bool {
 		shown, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](script)) // It fails during a navigation.
 		return shown

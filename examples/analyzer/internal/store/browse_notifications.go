@@ -47,7 +47,9 @@ const maxLetterBytes = 32 << 10
 // notifications returns those of the notifications that exist, the newest
 // first. It reads the bodies of up to maxBytes.
 func notifications(q querier, ids []int64, maxBytes int) ([]Notification, error) {
-	type body struct{ Incidents []notice.Incident }
+	type body struct {
+		Incidents []notice.Incident `json:"incidents"`
+	}
 	type message struct {
 		Notification
 		body body
