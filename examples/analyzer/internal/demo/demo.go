@@ -59,7 +59,7 @@ func Run(ctx context.Context, out io.Writer, keep bool) error {
 	if err := errors.Join(s.play(story), s.totals()); err != nil || !keep {
 		return err
 	}
-	fmt.Fprintf(out, "\nThe dashboard is at %s, with any user name and the password %s. Ctrl-C stops it.\n", s.service.URL(), token)
+	fmt.Fprintf(out, "\nThe dashboard stays up until Ctrl-C.\n  address   %s\n  user      any\n  password  %s\n", s.service.URL(), token)
 	<-ctx.Done()
 	return nil
 }

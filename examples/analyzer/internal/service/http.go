@@ -40,13 +40,8 @@ func (s *Service) listenOn(variable string, port int) (net.Listener, error) {
 }
 
 // URL returns the address of the webhooks and the dashboard.
-func (s *Service) URL() string { return urlOf(s.web) }
-
-// MetricsURL returns the address of the metrics.
-func (s *Service) MetricsURL() string { return urlOf(s.metrics) + "/metrics" }
-
-func urlOf(listener net.Listener) string {
-	addr := listener.Addr().(*net.TCPAddr)
+func (s *Service) URL() string {
+	addr := s.web.Addr().(*net.TCPAddr)
 	if host, err := os.Hostname(); err == nil && addr.IP.IsUnspecified() {
 		return "http://" + net.JoinHostPort(host, strconv.Itoa(addr.Port))
 	}
