@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/breakwater/breakwater/degrade"
 	"github.com/breakwater/breakwater/degrade/bulkhead"
 )
 
@@ -20,3 +21,6 @@ type Dependency struct {
 	// Bulkhead caps the calls in flight. It may be nil.
 	Bulkhead *bulkhead.Bulkhead
 }
+
+// InUse reports whether a subsystem at this level takes calls other than probes.
+func InUse(level degrade.Level) bool { return level.Compare(degrade.Recovering) <= 0 }

@@ -7,12 +7,11 @@ import (
 	"time"
 
 	"github.com/breakwater/breakwater/degrade"
+	"github.com/breakwater/breakwater/examples/analyzer/internal/dependency"
 )
 
-func admits(level degrade.Level) bool { return level.Compare(degrade.Recovering) <= 0 }
-
 func (p *Pool) usable(provider *provider) bool {
-	return admits(p.cfg.Tracker.Health(provider.subsystem()).Level)
+	return dependency.InUse(p.cfg.Tracker.Health(provider.subsystem()).Level)
 }
 
 // followFirst ties the pool's health to its first provider's. A failed call counts
@@ -22,10 +21,10 @@ func (p *Pool) followFirst() error {
 	out := errors.New(first.subsystem() + " is out of use")
 	tracker.Watch(func(t degrade.Transition) {
 		switch {
-		case t.Subsystem != first.subsystem() || admits(t.To):
+		case t.Subsystem != first.subsystem() || dependency.InUse(t.To):
 		case t.To == degrade.Down && len(p.providers) == 1:
 			tracker.Report(Subsystem, degrade.Down, out.Error())
-		case admits(tracker.Health(Subsystem).Level):
+		case dependency.InUse(tracker.Health(Subsystem).Level):
 			tracker.Report(Subsystem, degrade.Degraded, out.Error())
 		}
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/breakwater/breakwater/aggregator"
 	"github.com/breakwater/breakwater/cooldown"
 	"github.com/breakwater/breakwater/degrade"
+	"github.com/breakwater/breakwater/examples/analyzer/internal/dependency"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/notice"
 	"github.com/breakwater/breakwater/pipeline"
 )
@@ -101,7 +102,7 @@ func (h *Health) flush(ctx context.Context, batch aggregator.Batch[degrade.Trans
 // to the outbox's probes.
 func (h *Health) send(ctx context.Context, c *channel, changes map[string]notice.Change) {
 	cfg := &h.notifier.cfg
-	if len(changes) == 0 || cfg.Tracker.Health(c.subsystem).Level.Compare(degrade.Recovering) > 0 {
+	if len(changes) == 0 || !dependency.InUse(cfg.Tracker.Health(c.subsystem).Level) {
 		return
 	}
 	err := c.send(ctx, notice.Health(slices.Collect(maps.Values(changes)), cfg.Link))

@@ -12,8 +12,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/breakwater/breakwater/degrade"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/dashboard"
+	"github.com/breakwater/breakwater/examples/analyzer/internal/dependency"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/triage"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/web"
 )
@@ -84,7 +84,7 @@ func (s *Service) serveOn(listener net.Listener, handler http.Handler) *http.Ser
 
 // ready needs the tracker as well, since a full disk still answers reads.
 func (s *Service) ready(ctx context.Context) error {
-	if health := s.tracker.Health(triage.Database); !health.Paused && health.Level.Compare(degrade.Recovering) > 0 {
+	if health := s.tracker.Health(triage.Database); !health.Paused && !dependency.InUse(health.Level) {
 		return errors.New(health.Reason)
 	}
 	return s.db.Reachable(ctx)

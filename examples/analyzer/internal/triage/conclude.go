@@ -19,9 +19,9 @@ type outcome struct {
 	task
 	resolved bool               // nothing was left to analyse
 	analysis *incident.Analysis // what people are to be told, if anything
-	storm    bool
-	refused  bool   // no model was asked
-	reason   string // for the incident's page
+	crowded  bool               // it ran in a storm, or behind a backlog
+	refused  bool               // no model was asked
+	reason   string             // for the incident's page
 
 	next *pipeline.Ticket[task] // set if the job runs again
 	wait time.Duration
@@ -121,22 +121,21 @@ const firstFew = 3
 
 // route returns the digest for an analysis. With no wait, it goes alone instead.
 func (t *Triage) route(tx *store.Tx, i *store.Incident, o *outcome, replay bool) (store.Entry, error) {
-	critical := i.Severity == alert.Critical
-	o.storm = o.storm || o.Storm
+	critical, storm := i.Severity == alert.Critical, o.crowded || o.Storm
 	entry := store.Entry{Digest: incident.StormDigest, Incident: i, Wait: t.cfg.StormInterval}
 	switch {
-	case o.Test, critical && !o.storm && !replay:
+	case o.Test, critical && !storm && !replay:
 		return store.Entry{}, nil
 	case replay:
 		entry.Digest = incident.ReplayDigest
 	case o.refused && critical: // The breaker outranks the storm, but a critical does not wait longer for it.
 		entry.Digest = incident.BreakerDigest
-	case o.refused && (t.cfg.BreakerInterval > 0 || !o.storm):
+	case o.refused && (t.cfg.BreakerInterval > 0 || !storm):
 		return store.Entry{Digest: incident.BreakerDigest, Incident: i, Wait: t.cfg.BreakerInterval}, nil
-	case !o.storm:
+	case !storm:
 		return store.Entry{}, nil
 	}
-	if !critical && o.storm {
+	if !critical && storm {
 		return entry, nil
 	}
 	sent, err := tx.Sent(notice.KindAnalysis, critical, t.cfg.StormInterval, firstFew)

@@ -21,7 +21,7 @@ func (t *Triage) setback(ctx context.Context, r result) error {
 	// A panic's stack is for the log.
 	why, _, _ := strings.Cut(t.cfg.Redactor.Text(r.Err.Error()), "\n\n")
 	why = fmt.Sprintf("%.300s", strings.ReplaceAll(why, "\n", "; "))
-	o := outcome{task: r.Job, next: r.Next, wait: r.RetryAfter, storm: r.Mode.Storm, refused: r.Outcome == pipeline.Refused}
+	o := outcome{task: r.Job, next: r.Next, wait: r.RetryAfter, crowded: r.Mode.Storm, refused: r.Outcome == pipeline.Refused}
 	if !o.refused {
 		t.cfg.Logger.Warn("an analysis failed", "incident", r.Job.job.Incident.ID, "error", r.Err)
 		o.reason = "The analysis failed: " + why

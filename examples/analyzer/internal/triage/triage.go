@@ -18,6 +18,7 @@ import (
 	"github.com/breakwater/breakwater/degrade"
 	"github.com/breakwater/breakwater/degrade/retry"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/alert"
+	"github.com/breakwater/breakwater/examples/analyzer/internal/dependency"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/incident"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/secret"
 	"github.com/breakwater/breakwater/examples/analyzer/internal/store"
@@ -148,7 +149,7 @@ func (t *Triage) every(ctx context.Context, interval time.Duration, b bell, name
 }
 
 func (t *Triage) usable(subsystem string) bool {
-	return t.cfg.Tracker.Health(subsystem).Level.Compare(degrade.Recovering) <= 0
+	return dependency.InUse(t.cfg.Tracker.Health(subsystem).Level)
 }
 
 // complain logs a failure that a later round will make good.

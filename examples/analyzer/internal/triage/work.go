@@ -26,6 +26,9 @@ type task struct {
 	dossier *incident.Case // nil until it has been prepared
 }
 
+// cheap reports whether the analysis must do without tools.
+func (k task) cheap(mode pipeline.Mode) bool { return mode.Storm || mode.Probe || k.Storm }
+
 type result = pipeline.Result[task, incident.Analysis]
 
 const (
@@ -76,7 +79,7 @@ func (t *Triage) work(ctx context.Context, job *store.Job) error {
 	case i.State == store.Replaying && i.Expired(time.Now()):
 		return t.conclude(ctx, outcome{task: ticket.Job, reason: "Not analysed again: it has expired."})
 	case i.State == store.Waiting && t.cfg.Models != nil && job.Starts == 1 && time.Since(i.Opened) > longestWait:
-		return t.standIn(ctx, outcome{task: ticket.Job, next: &ticket, storm: true}, "The models are behind with their work.", incident.Usage{})
+		return t.standIn(ctx, outcome{task: ticket.Job, next: &ticket, crowded: true}, "The models are behind with their work.", incident.Usage{})
 	}
 
 	r := t.runner.Process(ctx, ticket)
@@ -115,7 +118,7 @@ func (t *Triage) analyse(ctx context.Context, k task, mode pipeline.Mode) (incid
 	if t.cfg.Models == nil {
 		return rules.Analyze(*k.dossier, time.Now()), nil
 	}
-	return t.cfg.Models(ctx, *k.dossier, mode.Storm || mode.Probe || k.Storm)
+	return t.cfg.Models(ctx, *k.dossier, k.cheap(mode))
 }
 
 // publish leaves failures to setback, which also sees those that the pipeline
@@ -125,10 +128,10 @@ func (t *Triage) publish(ctx context.Context, r result) error {
 		return nil
 	}
 	reason := fmt.Sprintf("Analysed by %s.", r.Value.Analyst)
-	if t.cfg.Models != nil && (r.Mode.Storm || r.Mode.Probe || r.Job.Storm) {
+	if t.cfg.Models != nil && r.Job.cheap(r.Mode) {
 		reason = fmt.Sprintf("Analysed by %s, without tools, during a storm or as the breaker's probe.", r.Value.Analyst)
 	}
-	return t.conclude(ctx, outcome{task: r.Job, analysis: &r.Value, storm: r.Mode.Storm, reason: reason})
+	return t.conclude(ctx, outcome{task: r.Job, analysis: &r.Value, crowded: r.Mode.Storm, reason: reason})
 }
 
 // abandoned is the outcome of a job that keeps killing workers. It reads nothing
