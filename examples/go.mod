@@ -6,7 +6,7 @@ require (
 	github.com/alecthomas/kong v1.17.0
 	github.com/anthropics/anthropic-sdk-go/v2 v2.19.0
 	github.com/chromedp/chromedp v0.24.0
-	github.com/breakwater/breakwater v0.0.0-20270102160500-bb236020bea6
+	github.com/breakwater/breakwater v0.0.0-20270102170032-1a8a1032d3ce
 	github.com/go-json-experiment/json v1.27.2
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/openai/openai-go/v3 v3.105.0
